@@ -1,0 +1,13 @@
+"""The failure that a user can mend."""
+
+
+class SluiceError(Exception):
+    """Its message names the cause and the remedy; the command prints it as one line."""
+
+    exit_code = 1
+
+
+class UsageError(SluiceError):
+    """The call itself is wrong: a missing file, or flags that contradict each other."""
+
+    exit_code = 2
