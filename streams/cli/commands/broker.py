@@ -1,0 +1,42 @@
+"""`sluice broker`."""
+
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streams.errors import SluiceError
+
+
+def command(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 9092,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the topics here. By default they go at exit."),
+    ] = None,
+) -> None:
+    """Run a one-node Apache Kafka on loopback, until Ctrl-C. Needs Java 17 or later."""
+    from streams.dev.broker import KAFKA_VERSION, LocalKafka
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt_once)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        directory = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sluice-")))
+        print(f"Starting Kafka {KAFKA_VERSION} (the first start fetches 44 MiB)", file=sys.stderr)
+        kafka = stack.enter_context(LocalKafka(directory, port=port))
+        print(f"Kafka is ready at {kafka.address}", flush=True)
+        while kafka.nodes[0].running:
+            time.sleep(0.2)
+        raise SluiceError(f"Kafka stopped by itself: {kafka.nodes[0].last_complaint()}")
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second signal must not cut the shutdown short."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
