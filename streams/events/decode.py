@@ -99,6 +99,8 @@ def _from_cloud_event(cloud_event: dict[str, Any]) -> dict[str, Any]:
 def _unwrapped(wrapper: RecordRaw) -> Envelope:
     envelope = decode(wrapper.base64, wrapper.cluster)
     envelope.cluster = wrapper.cluster
+    if wrapper.error is not None:
+        envelope.event, envelope.error, envelope.warnings = None, wrapper.error, ()
     if wrapper.time is not None:
         envelope.time_ms = checked("time", parse_time, wrapper.time)
     return envelope

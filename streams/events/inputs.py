@@ -48,9 +48,13 @@ class SnapshotRequested(_Event, frozen=True, tag="snapshot.requested"):
 
 
 class RecordRaw(_Event, frozen=True, tag="record.raw"):
-    """A record's bytes, decoded as one record. An export carries rejected records this way."""
+    """A record's bytes, decoded as one record. An export carries rejected records this way.
+
+    With `error`, the record was refused for that reason before it was read, and is again.
+    """
 
     base64: bytes
+    error: Annotated[str, msgspec.Meta(min_length=1, max_length=4096)] | None = None
 
 
 class ConfigApplied(_Event, frozen=True, tag="config.applied"):

@@ -10,6 +10,7 @@ MAX_NUMBER_LENGTH = 100  # characters in a quantity, a duration or a time
 MAX_RESOURCES = 256  # names in one set of amounts
 MAX_TASK_ENTRIES = 1_000  # in one gang's `tasks`
 MAX_TASK_COUNT = 2**31 - 1
+MAX_CLUSTERS = 10_000  # on one partition
 MAX_TREE_DEPTH = 64  # of pools, and of cohorts
 
 MAX_AMOUNT = 2**63 - 1

@@ -1,0 +1,1 @@
+"""Nodes, their pods, and whether a gang fits on them."""
