@@ -17,7 +17,7 @@ from streams.kafka.connection import Connection, KafkaFailed
 from streams.kafka.formats import FORMAT, require_known_format
 
 _SETTLE_TIMEOUT_S = 30
-_HOW_TO_GROW = "partitions cannot be added in place; see 'Growing' in docs/guarantees.md"
+HOW_TO_GROW = "partitions cannot be added in place; see 'Growing' in docs/guarantees.md"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def find_problems(connection: Connection, found: Mapping[str, Topic]) -> Iterato
         if topic.partitions != usual:
             yield (
                 f"{full_name} has {topic.partitions} partitions and the other topics have {usual}; "
-                + _HOW_TO_GROW
+                + HOW_TO_GROW
             )
         for key, wanted in topics.SETTINGS[name].required.items():
             if not _satisfies(key, actual := topic.config.get(key, wanted), wanted):
@@ -78,7 +78,7 @@ async def create_topics(
         if found and partitions not in (None, _usual_partitions(found)):
             raise SluiceError(
                 f"the topics have {_usual_partitions(found)} partitions, not {partitions}; "
-                + _HOW_TO_GROW
+                + HOW_TO_GROW
             )
         partitions = partitions or _usual_partitions(found)
         missing = [name for name in topics.SETTINGS if name not in found]
@@ -109,7 +109,7 @@ async def pin_partitions(connection: Connection, partitions: int) -> None:
     if pinned not in (None, partitions):
         raise SluiceError(
             f"the topics have {partitions} partitions, but their state was built on {pinned}; "
-            + _HOW_TO_GROW
+            + HOW_TO_GROW
         )
 
 

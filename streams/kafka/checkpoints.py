@@ -52,7 +52,7 @@ class Chunk(msgspec.Struct, kw_only=True, rename="camel"):
             return [Row(table, key, bytes(data)) for table, key, data in _read_lines(self.body)]
         except msgspec.DecodeError as error:
             raise Damaged(
-                f"the checkpoint of {self.cluster!r} at position {self.position} is damaged: {error}"
+                f"the checkpoint of {self.cluster!r} at {self.position} is damaged: {error}"
             ) from error
 
 

@@ -1,0 +1,1 @@
+"""The Faust app, its shards, the commit and the metrics."""

@@ -1,0 +1,141 @@
+"""Reads a shard's committed state back from its changelogs."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from streams.engine import tables as engine_tables
+from streams.errors import SluiceError
+from streams.kafka import topics
+from streams.kafka.connection import Connection
+from streams.kafka.formats import Damaged, NewerFormat
+from streams.worker import logs
+from streams.worker.cluster import Cluster, new_rows
+from streams.worker.decider import describe
+from streams.worker.state import (
+    POSITION_KEY,
+    WORKER_TABLE,
+    Position,
+    Progress,
+    Rows,
+    decode_key,
+    decode_worker_row,
+)
+
+READER_OPTIONS = {
+    "fetch_max_wait_ms": 20,
+    "max_partition_fetch_bytes": 2 << 20,
+    "retry_backoff_ms": 20,
+    "request_timeout_ms": 10_000,
+}
+_STALL_S = 30
+_APPENDED = (topics.JOURNAL, topics.CHECKPOINTS, topics.HELD)
+_StoredRows = Mapping[str, Mapping[str, bytes]]  # By table and key.
+
+
+@dataclass
+class Restored:
+    offsets: dict[str, int]  # Of the inputs.
+    log_ends: dict[str, int]
+    clusters: list[Cluster]
+    damage: dict[str, str]  # Why a cluster's rows could not be loaded.
+
+
+async def restore(connection: Connection, partition: int, skip_expired: bool) -> Restored:
+    """Call this only after fencing the last owner, or it may go on writing behind the read."""
+
+    def located(names: Iterable[str]) -> list[TopicPartition]:
+        return [TopicPartition(connection.topic(name), partition) for name in names]
+
+    def by_name(offsets: Mapping[TopicPartition, int]) -> dict[str, int]:
+        return {tp.topic.removeprefix(connection.topic("")): n for tp, n in offsets.items()}
+
+    # High watermarks, not last stable offsets: the last owner's markers may still be on their way.
+    async with connection.consumer(isolation_level="read_uncommitted", **READER_OPTIONS) as plain:
+        ends = await plain.end_offsets(located([*topics.CHANGELOGS, *_APPENDED, *topics.INPUTS]))
+        starts = by_name(await plain.beginning_offsets(located(topics.INPUTS)))
+    async with connection.consumer(**READER_OPTIONS) as reader:
+        stored = await _read_latest(reader, {tp: ends[tp] for tp in located(topics.CHANGELOGS)})
+    named_ends = by_name(ends)
+    row = stored.pop(POSITION_KEY, None)
+    position = decode_worker_row(row, Position) if row else Position()
+    offsets = {
+        name: _checked_offset(
+            f"{connection.topic(name)} partition {partition}",
+            position.offsets.get(name, 0),
+            range(starts[name], named_ends[name] + 1),
+            skip_expired,
+        )
+        for name in topics.INPUTS
+    }
+    # In a thread, so that the worker's other shards go on deciding.
+    clusters, damage = await asyncio.to_thread(load_clusters, stored)
+    return Restored(offsets, {name: named_ends[name] for name in _APPENDED}, clusters, damage)
+
+
+async def _read_latest(
+    reader: AIOKafkaConsumer, ends: dict[TopicPartition, int]
+) -> dict[bytes, bytes | None]:
+    """The last value of each key. Rows that were overwritten are never parsed."""
+    latest: dict[bytes, bytes | None] = {}
+    reader.assign(list(ends))
+    async with asyncio.timeout(_STALL_S) as deadline:
+        while any([await reader.position(tp) < end for tp, end in ends.items()]):
+            for records in (await reader.getmany(timeout_ms=10, max_records=10_000)).values():
+                latest.update({record.key: record.value for record in records})
+                deadline.reschedule(asyncio.get_running_loop().time() + _STALL_S)
+            await asyncio.sleep(0)
+    return latest
+
+
+def _checked_offset(where: str, offset: int, retained: range, skip_expired: bool) -> int:
+    if offset in retained:
+        return offset
+    if offset < retained.start:
+        loss = f"offsets {offset} to {retained.start - 1} of {where} expired before they were read"
+    else:
+        loss = f"{where} ends before offset {offset}, so it was truncated or created anew"
+    if not skip_expired:
+        raise SluiceError(
+            f"{loss}; to go on without them, start a worker with --skip-lost-input, "
+            "and send the current state again"
+        )
+    logs.warning("input lost", detail=loss)
+    return retained.start
+
+
+def load_clusters(stored: Mapping[bytes, bytes | None]) -> tuple[list[Cluster], dict[str, str]]:
+    grouped: dict[str, dict[str, dict[str, bytes]]] = defaultdict(lambda: defaultdict(dict))
+    try:
+        for stored_key, data in stored.items():
+            if data is not None:
+                name, table, key = decode_key(stored_key)
+                grouped[name][table][key] = data
+    except (msgspec.DecodeError, TypeError) as error:
+        raise Damaged(f"a changelog has a key that no worker wrote: {stored_key!r:.200}") from error
+    clusters, damage = [], {}
+    for name, tables in grouped.items():
+        progress = decode_worker_row(tables.pop(WORKER_TABLE, {}).get("progress", b""), Progress)
+        try:
+            clusters.append(Cluster(name, _decode_rows(tables), progress))
+        except (NewerFormat, engine_tables.NewerFormat):
+            raise
+        except Exception as error:
+            damage[name] = f"its stored state cannot be loaded: {describe(error)}"
+            clusters.append(Cluster(name, new_rows(), progress))
+            clusters[-1].damaged = True
+    return clusters, damage
+
+
+def _decode_rows(stored: _StoredRows) -> dict[str, Rows]:
+    rows = new_rows()
+    for table, encoded in stored.items():
+        if table not in rows:
+            raise NewerFormat(f"a later release wrote the table {table!r}; upgrade Sluicegate")
+        decode_row = engine_tables.decode_row
+        rows[table] = Rows({key: decode_row(table, data) for key, data in encoded.items()})
+    return rows

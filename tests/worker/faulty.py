@@ -1,0 +1,117 @@
+"""`sluice worker`, wrapped so that a test can make it fail at a chosen step.
+
+The product has no switch for any of this: the wrapper patches aiokafka and the engine.
+"""
+
+import asyncio
+import os
+import signal
+from pathlib import Path
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.client import AIOKafkaClient
+from aiokafka.errors import InvalidRequiredAcksError, RequestTimedOutError
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.protocol.transaction import EndTxnRequest
+
+from streams.cli.main import main
+from streams.engine import Engine
+from streams.worker import cluster
+from tests.support.broker import wait_for
+from tests.support.workers import WorkerProcess
+
+# After step 1 of the commit; amid step 2; after step 3; amid step 4; after step 4.
+COMMIT_STEPS = ("cut", "sending", "sent", "committing", "committed")
+ROOT = Path(__file__).parents[2]
+
+
+class FaultyWorker(WorkerProcess):
+    """With `poison`, its engine fails on any event that holds those bytes."""
+
+    def __init__(self, connection, log, *arguments, poison="", fault=None, session_s=3):
+        self._plan = log.with_suffix(".fault")
+        if fault:
+            self.arm(*fault)
+        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        env = {"FAULT_FILE": str(self._plan), "POISON": poison, "PYTHONPATH": path}
+        arguments = ("--session-timeout", str(session_s), *arguments)
+        super().__init__(connection, log, *arguments, env=env, module="tests.worker.faulty")
+
+    def arm(self, action, step):
+        """At its next `step`: kill, freeze, or fail the request."""
+        self._plan.with_suffix(".new").write_text(f"{action} {step}")
+        self._plan.with_suffix(".new").rename(self._plan)
+
+    @property
+    def struck(self):
+        return not self._plan.exists()
+
+    def suffer(self, action, step):
+        self.arm(action, step)
+        wait_for(lambda: self.struck, f"the worker to reach the step {step!r}")
+
+
+def _reach(step):
+    """Suffer the fault that is planned for this step, if any. Return True to fail the request."""
+    plan = Path(os.environ["FAULT_FILE"])
+    action, planned = plan.read_text().split() if plan.exists() else (None, None)
+    if planned != step:
+        return False
+    plan.unlink()
+    if action != "fail":
+        os.kill(os.getpid(), {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[action])
+    return action == "fail"
+
+
+def _around(owner, method, before=None, after=None):
+    original = getattr(owner, method)
+
+    async def wrapped(*arguments, **options):
+        before and _reach(before)
+        result = await original(*arguments, **options)
+        after and _reach(after)
+        return result
+
+    setattr(owner, method, wrapped)
+
+
+def _patch_requests():
+    send = AIOKafkaClient.send
+
+    async def faulty_send(client, node_id, request, **options):
+        if isinstance(request, ProduceRequest) and _reach("send"):
+            raise InvalidRequiredAcksError  # Any error that is not retried would do.
+        if isinstance(request, EndTxnRequest):
+            # A millisecond on, the request has left and the answer is most likely not back.
+            asyncio.get_running_loop().call_later(0.001, _reach, "committing")
+        response = await send(client, node_id, request, **options)
+        if isinstance(request, ProduceRequest):
+            _reach("sending")
+        if isinstance(request, EndTxnRequest) and _reach("answer"):
+            raise RequestTimedOutError
+        return response
+
+    AIOKafkaClient.send = faulty_send
+
+
+def _poison_engine(poison):
+    apply = Engine.apply
+
+    def faulty_apply(engine, envelope):
+        outputs = apply(engine, envelope)  # So the bug strikes with the rows already changed.
+        if envelope.event is not None and poison in envelope.raw:
+            raise ZeroDivisionError("a planted bug")
+        return outputs
+
+    Engine.apply = faulty_apply
+
+
+if __name__ == "__main__":
+    _around(AIOKafkaProducer, "begin_transaction", before="cut")
+    _around(AIOKafkaProducer, "commit_transaction", before="sent", after="committed")
+    _around(AIOKafkaConsumer, "beginning_offsets", after="restoring")
+    _patch_requests()
+    if os.environ["POISON"]:
+        _poison_engine(os.environ["POISON"].encode())
+    cluster.CHECKPOINT_AFTER_S = 0.1  # So that faults meet checkpoints too.
+    main()
