@@ -57,9 +57,14 @@ class Connection:
 
     @classmethod
     def from_environment(
-        cls, brokers: str, prefix: str, environment: Mapping[str, str] = os.environ
+        cls,
+        brokers: str | None = None,
+        prefix: str | None = None,
+        environment: Mapping[str, str] = os.environ,
     ) -> Self:
-        """Add what the SLUICE_TLS* and SLUICE_SASL_* variables ask for."""
+        """Take TLS, SASL and whatever is not given from the SLUICE_* variables."""
+        brokers = environment.get("SLUICE_BROKERS", cls.brokers) if brokers is None else brokers
+        prefix = environment.get("SLUICE_PREFIX", cls.prefix) if prefix is None else prefix
         return cls(brokers, prefix, _tls_from(environment), _sasl_from(environment))
 
     def topic(self, name: str) -> str:
@@ -86,6 +91,39 @@ class Connection:
             for task in attempts:
                 task.cancel()
         raise Unreachable(f"cannot reach Kafka at {self.brokers}: {failure}")
+
+    async def partitions(self) -> dict[str, int]:
+        """Of each topic that this user can see, by its name without the prefix."""
+        async with self.admin() as admin:
+            # Asking for one by name would create it, on a broker that creates topics on demand.
+            found = await admin.describe_topics()
+        return {
+            topic["topic"].removeprefix(self.topic("")): len(topic["partitions"])
+            for topic in found
+            if topic["topic"].startswith(self.topic("")) and topic["partitions"]
+        }
+
+    async def shards(self, *names: str) -> int:
+        """The number of partitions. Raise unless these topics exist."""
+        partitions = await self.partitions()
+        for name in names:
+            if name not in partitions:
+                raise self.missing(name)
+        return partitions[names[0]]
+
+    def missing(self, name: str) -> SluiceError:
+        return SluiceError(
+            f"the topic {self.topic(name)} does not exist at {self.brokers}, "
+            "or this user may not see it; run `sluice topics create`"
+        )
+
+    def failure(self, error: KafkaError) -> KafkaFailed:
+        if "AuthorizationFailed" in type(error).__name__:
+            return KafkaFailed(
+                f"Kafka at {self.brokers} refused this user ({error}); "
+                "see docs/security.md for the ACLs that it needs"
+            )
+        return KafkaFailed(f"Kafka at {self.brokers} failed: {error}")
 
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
@@ -117,7 +155,7 @@ class Connection:
             await start()
             yield
         except KafkaError as error:
-            raise KafkaFailed(f"Kafka at {self.brokers} failed: {error}") from error
+            raise self.failure(error) from error
         finally:
             # A client that still has records to send would wait for ever on a lost broker.
             with suppress(TimeoutError):

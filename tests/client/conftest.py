@@ -1,0 +1,1 @@
+from tests.support.broker import broker, connection, prefix  # noqa: F401
