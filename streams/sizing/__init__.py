@@ -1,0 +1,1 @@
+"""The cheapest pool of equal nodes that holds a set of pods."""
