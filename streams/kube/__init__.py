@@ -1,0 +1,1 @@
+"""The Kubernetes bridge. Only `credentials`, and what imports it, needs the `kube` extra."""
