@@ -19,7 +19,8 @@ class Checkpoint(msgspec.Struct, kw_only=True, frozen=True, rename="camel"):
     """A record of the index.
 
     Its offsets are where to start reading in the cluster's partition. Other clusters' records,
-    and earlier ones of this cluster, may come first.
+    and earlier ones of this cluster, may come first. Each cluster's first record is for position
+    0 and has no chunks, so the index lists every cluster.
     """
 
     v: int = FORMAT
@@ -30,6 +31,7 @@ class Checkpoint(msgspec.Struct, kw_only=True, frozen=True, rename="camel"):
     clock_ms: int
     hash: str  # The journal's chain after `position`.
     journal_offset: int  # For the events after `position`.
+    output_offsets: dict[str, int] = {}  # For the outputs after `seq`, by topic.
     chunks_offset: int
     chunks: int
 

@@ -12,6 +12,7 @@ JOURNAL = "journal"
 CHECKPOINTS = "checkpoints"
 CHECKPOINT_INDEX = "checkpoint-index"
 HELD = "held"  # The events of halted clusters.
+KUBE = "kube"  # What each Kubernetes bridge has published.
 LAYOUT = "layout"  # One record: the number of partitions that the state was built on.
 
 # Each topic in a transaction costs a marker, so only the tables meant for other readers have a
@@ -47,7 +48,7 @@ SETTINGS: Mapping[str, TopicSettings] = {
     **dict.fromkeys(OUTPUTS, TopicSettings(_LOG | _ROOMY, {})),
     **dict.fromkeys((JOURNAL, CHECKPOINTS, CHECKPOINT_INDEX), _ARCHIVE),
     HELD: TopicSettings(_LOG | _ROOMY | _FOR_EVER, {}),
-    **dict.fromkeys((*CHANGELOGS, LAYOUT), _COMPACTED),
+    **dict.fromkeys((*CHANGELOGS, KUBE, LAYOUT), _COMPACTED),
 }
 
 

@@ -83,6 +83,21 @@ class Cluster:
             self._add_checkpoint(batch, log_ends)
         batch.add(topics.STATE, progress_key(self.name), encode(self.progress))
 
+    def add_to_index(self, batch: Batch, log_ends: Mapping[str, int], chunks: int = 0) -> None:
+        checkpoint = Checkpoint(
+            cluster=self.name,
+            engine=__version__,
+            position=self.engine.position,
+            seq=self.engine.seq,
+            clock_ms=self.engine.clock_ms,
+            hash=self.progress.hash,
+            journal_offset=log_ends[topics.JOURNAL],
+            output_offsets={topic: log_ends[topic] for topic in topics.OUTPUTS},
+            chunks_offset=log_ends[topics.CHECKPOINTS],
+            chunks=chunks,
+        )
+        batch.add(topics.CHECKPOINT_INDEX, self.key, encode_checkpoint(checkpoint))
+
     def _open_stretch(self) -> Stretch:
         self._stretch = Stretch(
             cluster=self.name,
@@ -104,18 +119,7 @@ class Cluster:
         chunks = list(encode_chunks(self.name, self.engine.position, self._encoded_rows()))
         for chunk in chunks:
             batch.add(topics.CHECKPOINTS, self.key, chunk)
-        checkpoint = Checkpoint(
-            cluster=self.name,
-            engine=__version__,
-            position=self.engine.position,
-            seq=self.engine.seq,
-            clock_ms=self.engine.clock_ms,
-            hash=self.progress.hash,
-            journal_offset=log_ends[topics.JOURNAL],
-            chunks_offset=log_ends[topics.CHECKPOINTS],
-            chunks=len(chunks),
-        )
-        batch.add(topics.CHECKPOINT_INDEX, self.key, encode_checkpoint(checkpoint))
+        self.add_to_index(batch, log_ends, len(chunks))
         batch.counts.checkpoints += 1
         self.progress.replay_s = 0.0
         self._checkpoint_cost_s = time.thread_time() - began

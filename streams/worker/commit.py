@@ -29,7 +29,7 @@ class Committer:
             request_timeout_ms=_REQUEST_TIMEOUT_S * 1000,
             retry_backoff_ms=20,
             max_batch_size=_BATCH_BYTES,
-            compression_type="lz4",
+            compression_type="zstd",  # aiokafka runs lz4 at a level that costs ten times as much.
         )
         libraries.never_repeat_end_of_transaction(self._producer)
 

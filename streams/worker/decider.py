@@ -150,8 +150,10 @@ class Decider:
             )
             self.take(arrival._replace(raw=refusal(DEFAULT_CLUSTER, arrival.raw, error)))
             return None
-        self.adopt(Cluster(name, new_rows(), Progress()))
-        return self.clusters[name]
+        cluster = Cluster(name, new_rows(), Progress())
+        cluster.add_to_index(self.batch, self.log_ends)
+        self.adopt(cluster)
+        return cluster
 
     def _at_limit(self) -> bool:
         return len(self.clusters) - (DEFAULT_CLUSTER in self.clusters) >= MAX_CLUSTERS

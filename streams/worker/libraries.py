@@ -17,8 +17,16 @@ import aiokafka.producer.sender
 import faust
 import mode
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.client import AIOKafkaClient
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.consumer.fetcher import PartitionRecords
-from aiokafka.errors import KafkaError, OffsetOutOfRangeError
+from aiokafka.errors import (
+    GroupAuthorizationFailedError,
+    KafkaConnectionError,
+    KafkaError,
+    OffsetOutOfRangeError,
+    TopicAuthorizationFailedError,
+)
 from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from faust.app.base import BootStrategy
@@ -28,6 +36,7 @@ from faust.types import TP, ConsumerMessage
 
 from streams.kafka import topics
 from streams.kafka.connection import Connection
+from streams.worker import logs
 from streams.worker.inbox import Fetched
 from streams.worker.state import WorkerTables
 
@@ -36,12 +45,37 @@ _MAX_POLL_RECORDS = 4_000
 _FRESH_MS = 2_000
 _GROUP_REQUEST_TIMEOUT_S = 5
 _NO_PARTITION = TopicPartition("", -1)
+_AUTHORIZATION_ERRORS = (GroupAuthorizationFailedError, TopicAuthorizationFailedError)
+
+_send = AIOKafkaConnection.send
+_update_metadata = AIOKafkaClient._metadata_update
 
 
 def patch_aiokafka() -> None:
     # It sleeps for 20 ms if a transaction begins while the last one's markers are being written.
     aiokafka.producer.sender.BACKOFF_OVERRIDE = 0.002
     PartitionRecords._contains_abort_marker = _contains_abort_marker
+    AIOKafkaConnection.send = _send_or_disconnect
+    AIOKafkaClient._metadata_update = _update_metadata_or_bootstrap
+
+
+def _send_or_disconnect(link: AIOKafkaConnection, *arguments: Any, **options: Any) -> Any:
+    """uvloop raises RuntimeError on a socket that was just reset, which ends aiokafka's tasks."""
+    try:
+        return _send(link, *arguments, **options)
+    except RuntimeError as error:
+        link.close(reason=CloseReason.CONNECTION_BROKEN)
+        raise KafkaConnectionError(f"{link} is closed") from error
+
+
+async def _update_metadata_or_bootstrap(client: AIOKafkaClient, *arguments: Any) -> bool:
+    """aiokafka asks only the brokers that were up when it last heard, which may never return."""
+    if await _update_metadata(client, *arguments):
+        return True
+    with suppress(KafkaError):
+        await client.bootstrap()
+        return bool(await _update_metadata(client, *arguments))
+    return False
 
 
 def _contains_abort_marker(_: PartitionRecords, batch: Any) -> bool:
@@ -63,6 +97,7 @@ def never_repeat_end_of_transaction(producer: AIOKafkaProducer) -> None:
             return await send(node_id, request, **options)
         except KafkaError as error:
             if isinstance(request, EndTxnRequest):
+                # Any exception that is not aiokafka's own ends its sender.
                 raise ConnectionAbortedError(f"the commit got no answer: {error!r}") from error
             raise
 
@@ -302,14 +337,26 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         except OffsetOutOfRangeError as error:
             poll.out_of_range.extend(error.args[0])
             return
-        except KafkaError:
-            if assignment is self._active_assignment():
-                raise
+        except KafkaError as error:
+            await self._recover(error)
             return
+        if consumer._fetcher.error_future.done():
+            raise KafkaError(
+                "the fetcher has stopped"
+            ) from consumer._fetcher.error_future.exception()
         # After a rebalance, aiokafka reads from the group's offsets and not from ours.
         if assignment is self._active_assignment():
             for tp, offset in wanted.items():
                 poll.fetched[tp] = self._cursors[tp].fetched(offset, records.get(tp, []))
+
+    async def _recover(self, error: KafkaError) -> None:
+        """Errors of a coordinator in trouble end up here too. Joining again starts it afresh."""
+        coordinator = self._ensure_consumer()._coordinator
+        if isinstance(error, _AUTHORIZATION_ERRORS) or coordinator._coordination_task.done():
+            raise error
+        logs.warning("cannot fetch", error=repr(error))
+        coordinator.request_rejoin()
+        await asyncio.sleep(1)
 
     def _active_assignment(self) -> Any:
         subscriptions = self._ensure_consumer()._subscription

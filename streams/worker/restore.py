@@ -33,7 +33,7 @@ READER_OPTIONS = {
     "request_timeout_ms": 10_000,
 }
 _STALL_S = 30
-_APPENDED = (topics.JOURNAL, topics.CHECKPOINTS, topics.HELD)
+_APPENDED = (topics.JOURNAL, topics.CHECKPOINTS, topics.HELD, *topics.OUTPUTS)
 _StoredRows = Mapping[str, Mapping[str, bytes]]  # By table and key.
 
 

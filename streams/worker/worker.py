@@ -21,6 +21,7 @@ from streams.worker.tasks import run_together
 
 _IDLE_POLL_S = 0.05
 _BUSY_POLL_S = 0.005
+_GATHER_S = 0.003
 _GROUP_OFFSETS_INTERVAL_S = 1
 _FLUSH_TIMEOUT_S = 5
 
@@ -89,6 +90,8 @@ class Worker:
             self._tasks[partition] = asyncio.create_task(self._hold(self.owned[partition]))
 
     async def next_poll(self) -> Poll:
+        if self._can_gather():
+            await asyncio.sleep(_GATHER_S)
         shards = self._shards()
         wanted = {
             self._located(name, partition): offset
@@ -113,6 +116,11 @@ class Worker:
         if not self._stopping:
             for partition, shard in shards.items():
                 shard.take_turn(fetched[partition])
+
+    def _can_gather(self) -> bool:
+        """A commit is under way and nothing is behind, so polls would only compete with it."""
+        shards = self._shards().values()
+        return any(s.committing for s in shards) and not any(s.inbox.waiting for s in shards)
 
     def _shards(self) -> dict[int, Shard]:
         return {partition: owned.shard for partition, owned in self.owned.items() if owned.shard}

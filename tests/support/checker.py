@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import orjson
-from streams.engine.tables import TABLE_NAMES, Tables, encode_row
 
 from streams.engine import Engine
+from streams.engine.tables import TABLE_NAMES, Tables, encode_row
 from streams.events.decode import decode
 from streams.events.outputs import encode_output
 from tests.support.broker import wait_for
@@ -53,6 +53,15 @@ def wait_until_decided(connection, acknowledged, timeout_s=180):
     wait_for(all_there, "the workers to catch up", timeout_s)
 
 
+def verify(sender, *workers):
+    """Let the workers finish what `sender` sent, stop them, and check all."""
+    sender.flush()
+    wait_until_decided(sender.connection, sender.acknowledged)
+    for worker in workers:
+        assert worker.stop() == 0
+    return check(gather_evidence(sender.connection), sender.acknowledged)
+
+
 def gather_evidence(connection):
     """Stop the workers first, or a tick may commit between the reads of two topics."""
     return read_topics(connection, EVIDENCE)
@@ -71,7 +80,7 @@ def check(evidence, acknowledged):
         "ticks": ticks,
         "outputs": sum(map(len, outputs.values())),
         "rows": sum(map(len, rows.values())),
-        "checkpoints": sum(map(len, checkpoints.values())),
+        "checkpoints": sum(position > 0 for own in checkpoints.values() for position in own),
     }
 
 

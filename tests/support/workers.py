@@ -79,7 +79,7 @@ class WorkerProcess(Child):
 
 @pytest.fixture
 def start_worker(tmp_path):
-    """`start_worker(connection, *arguments)`. After the test they are killed and their logs shown."""
+    """`start_worker(connection, *arguments)`. They are killed after the test."""
     started = []
 
     def start(connection, *arguments, kind=WorkerProcess, **options):

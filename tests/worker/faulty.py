@@ -17,6 +17,7 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from streams.cli.main import main
 from streams.engine import Engine
 from streams.worker import cluster
+from streams.worker.worker import Worker
 from tests.support.broker import wait_for
 from tests.support.workers import WorkerProcess
 
@@ -42,6 +43,10 @@ class FaultyWorker(WorkerProcess):
         self._plan.with_suffix(".new").write_text(f"{action} {step}")
         self._plan.with_suffix(".new").rename(self._plan)
 
+    def disarm(self):
+        """Return False if it is too late."""
+        return _remove(self._plan)
+
     @property
     def struck(self):
         return not self._plan.exists()
@@ -51,13 +56,23 @@ class FaultyWorker(WorkerProcess):
         wait_for(lambda: self.struck, f"the worker to reach the step {step!r}")
 
 
+def _remove(plan):
+    try:
+        plan.unlink()
+    except FileNotFoundError:
+        return False
+    return True
+
+
 def _reach(step):
     """Suffer the fault that is planned for this step, if any. Return True to fail the request."""
     plan = Path(os.environ["FAULT_FILE"])
-    action, planned = plan.read_text().split() if plan.exists() else (None, None)
-    if planned != step:
+    try:
+        action, planned = plan.read_text().split()
+    except FileNotFoundError:
         return False
-    plan.unlink()
+    if planned != step or not _remove(plan):
+        return False
     if action != "fail":
         os.kill(os.getpid(), {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[action])
     return action == "fail"
@@ -94,6 +109,17 @@ def _patch_requests():
     AIOKafkaClient.send = faulty_send
 
 
+def _patch_agent():
+    decide = Worker.decide
+
+    def faulty_decide(worker, poll):
+        if _reach("agent"):
+            raise ZeroDivisionError("a planted bug")
+        decide(worker, poll)
+
+    Worker.decide = faulty_decide
+
+
 def _poison_engine(poison):
     apply = Engine.apply
 
@@ -111,6 +137,7 @@ if __name__ == "__main__":
     _around(AIOKafkaProducer, "commit_transaction", before="sent", after="committed")
     _around(AIOKafkaConsumer, "beginning_offsets", after="restoring")
     _patch_requests()
+    _patch_agent()
     if os.environ["POISON"]:
         _poison_engine(os.environ["POISON"].encode())
     cluster.CHECKPOINT_AFTER_S = 0.1  # So that faults meet checkpoints too.
