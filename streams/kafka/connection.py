@@ -3,25 +3,34 @@
 import asyncio
 import os
 import re
+import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import create_conn
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.errors import (
+    IllegalSaslStateError,
+    KafkaConnectionError,
+    KafkaError,
+    SaslAuthenticationFailed,
+    UnsupportedSaslMechanismError,
+)
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streams.errors import SluiceError, UsageError
+from streams.kafka.closing import close_consumer, close_producer
+from streams.kafka.credentials import Sasl, sasl_from, tls_from
 
-SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _CONNECT_TIMEOUT_S = 8
+_START_TIMEOUT_S = 45
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9a-fA-F:]+)\]|(?P<host>[\w.-]+))(?::(?P<port>\d{1,5}))?")
 _PREFIX = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+_Address = tuple[str, int]
 _Step = Callable[[], Awaitable[None]]
 
 
@@ -31,13 +40,6 @@ class KafkaFailed(SluiceError):
 
 class Unreachable(KafkaFailed):
     """No broker answered, or none let us in."""
-
-
-@dataclass(frozen=True)
-class Sasl:
-    mechanism: str
-    username: str
-    password: str = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -65,32 +67,41 @@ class Connection:
         """Take TLS, SASL and whatever is not given from the SLUICE_* variables."""
         brokers = environment.get("SLUICE_BROKERS", cls.brokers) if brokers is None else brokers
         prefix = environment.get("SLUICE_PREFIX", cls.prefix) if prefix is None else prefix
-        return cls(brokers, prefix, _tls_from(environment), _sasl_from(environment))
+        return cls(brokers, prefix, tls_from(environment), sasl_from(environment))
 
     def topic(self, name: str) -> str:
         return f"{self.prefix}.{name}"
 
-    def addresses(self) -> list[tuple[str, int]]:
+    def addresses(self) -> list[_Address]:
         return [_parse_address(address.strip()) for address in self.brokers.split(",")]
 
     def client_options(self) -> dict[str, Any]:
         """Keyword arguments for any aiokafka client. They hold the password: never log them."""
         return {"bootstrap_servers": self.brokers, "client_id": "sluicegate", **self._security()}
 
-    async def check(self) -> None:
-        """Raise `Unreachable`, with the cause, unless a broker answers within a few seconds.
+    async def check(self) -> list[str]:
+        """Return the addresses that the brokers advertise.
 
-        aiokafka's own start waits 40 s for each address and then drops the cause.
+        Raise `Unreachable`, with the cause, unless one answers within a few seconds. aiokafka's
+        own start waits 40 s for each address and then drops the cause.
         """
-        attempts = [asyncio.create_task(self._failure_at(*where)) for where in self.addresses()]
         try:
-            for attempt in asyncio.as_completed(attempts):
-                if (failure := await attempt) is None:
-                    return
-        finally:
-            for task in attempts:
-                task.cancel()
-        raise Unreachable(f"cannot reach Kafka at {self.brokers}: {failure}")
+            answered, advertised = await self._first_answer(self.addresses())
+        except (OSError, KafkaError) as error:
+            raise Unreachable(f"cannot reach Kafka at {self.brokers}: {_explain(error)}") from error
+        names = [
+            f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in advertised
+        ]
+        # Clients use the given address only to learn these.
+        if advertised and answered not in advertised:
+            try:
+                await self._first_answer(advertised)
+            except (OSError, KafkaError) as error:
+                raise Unreachable(
+                    f"Kafka at {self.brokers} sends its clients to {', '.join(names)}, which "
+                    "cannot be reached from here; mend its advertised.listeners"
+                ) from error
+        return names
 
     async def partitions(self) -> dict[str, int]:
         """Of each topic that this user can see, by its name without the prefix."""
@@ -138,28 +149,37 @@ class Connection:
         await self.check()
         defaults = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
         client = AIOKafkaConsumer(**self.client_options() | defaults | options)
-        async with self._running(client.start, client.stop):
+        async with self._running(client.start, lambda: close_consumer(client)):
             yield client
 
     @asynccontextmanager
     async def producer(self, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
-        """A started, idempotent producer. Its retries never give up, so set a deadline."""
+        """A started, idempotent producer. Await each send with a deadline: it retries for ever.
+
+        What is still queued when the block ends is dropped.
+        """
         await self.check()
         client = AIOKafkaProducer(**self.client_options() | {"enable_idempotence": True} | options)
-        async with self._running(client.start, client.stop):
+        async with self._running(client.start, lambda: close_producer(client)):
             yield client
 
     @asynccontextmanager
     async def _running(self, start: _Step, stop: _Step) -> AsyncIterator[None]:
         try:
-            await start()
+            await self._start_in_time(start)
             yield
         except KafkaError as error:
             raise self.failure(error) from error
         finally:
-            # A client that still has records to send would wait for ever on a lost broker.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop(), _CONNECT_TIMEOUT_S)
+            await stop()
+
+    async def _start_in_time(self, start: _Step) -> None:
+        try:
+            await asyncio.wait_for(start(), _START_TIMEOUT_S)
+        except TimeoutError as error:
+            raise Unreachable(
+                f"Kafka at {self.brokers} answers, but was not ready in {_START_TIMEOUT_S} s"
+            ) from error
 
     def _security(self) -> dict[str, Any]:
         transport = "SSL" if self.tls else "PLAINTEXT"
@@ -173,17 +193,26 @@ class Connection:
             "sasl_plain_password": self.sasl.password,
         }
 
-    async def _failure_at(self, host: str, port: int) -> str | None:
+    async def _first_answer(self, addresses: list[_Address]) -> tuple[_Address, list[_Address]]:
+        attempts = [asyncio.create_task(self._ask_for_brokers(address)) for address in addresses]
         try:
-            async with asyncio.timeout(_CONNECT_TIMEOUT_S):
-                link = await create_conn(host, port, **self._security())
-                try:
-                    await link.send(MetadataRequest([]))
-                finally:
-                    link.close()
-        except (OSError, KafkaError) as error:
-            return _explain(error)
-        return None
+            for attempt in asyncio.as_completed(attempts):
+                with suppress(OSError, KafkaError):
+                    return await attempt
+            return attempts[0].result()
+        finally:
+            for task in attempts:
+                task.cancel()
+            await asyncio.gather(*attempts, return_exceptions=True)
+
+    async def _ask_for_brokers(self, address: _Address) -> tuple[_Address, list[_Address]]:
+        async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+            link = await create_conn(*address, **self._security())
+            try:
+                metadata = await link.send(MetadataRequest([]))
+            finally:
+                link.close()
+        return address, [(host, port) for _, host, port, *_ in metadata.brokers]
 
 
 def _explain(error: Exception) -> str:
@@ -193,6 +222,14 @@ def _explain(error: Exception) -> str:
         return f"its certificate is not trusted ({error.verify_message}); see SLUICE_TLS_CA_FILE"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({error.reason}); check the SLUICE_TLS settings"
+    if isinstance(error, SaslAuthenticationFailed):
+        return "it refused the user name or password; check SLUICE_SASL_USERNAME and its password"
+    if isinstance(error, UnsupportedSaslMechanismError):
+        return "it does not offer this SASL mechanism; check SLUICE_SASL_MECHANISM"
+    if isinstance(error, IllegalSaslStateError):
+        return "this listener takes no SASL; unset the SLUICE_SASL variables, or use another"
+    if isinstance(error, socket.gaierror):
+        return f"the host is unknown ({error.strerror}); check --brokers"
     if isinstance(error, ConnectionRefusedError) or "Connect call failed" in str(error):
         return "connection refused; check --brokers, or start one with `sluice broker`"
     if isinstance(error, ConnectionError | KafkaConnectionError):
@@ -200,64 +237,9 @@ def _explain(error: Exception) -> str:
     return str(error)
 
 
-def _parse_address(address: str) -> tuple[str, int]:
+def _parse_address(address: str) -> _Address:
     match = _ADDRESS.fullmatch(address)
     if not match or not 0 < (port := int(match["port"] or 9092)) < 65536:
         # The text is not repeated, since a URL may hold a password.
         raise UsageError("--brokers takes HOST:PORT, or several with commas between them")
     return match["ipv6"] or match["host"], port
-
-
-def _tls_from(environment: Mapping[str, str]) -> ssl.SSLContext | None:
-    ca, cert, key = (environment.get(f"SLUICE_TLS_{n}_FILE") or None for n in ("CA", "CERT", "KEY"))
-    switch = environment.get("SLUICE_TLS", "").lower()
-    if switch not in ("", "true", "1", "false", "0"):
-        raise UsageError("SLUICE_TLS must be true or false")
-    if switch in ("false", "0") or not (switch or ca or cert or key):
-        return None
-    if key and not cert:
-        raise UsageError("SLUICE_TLS_KEY_FILE needs SLUICE_TLS_CERT_FILE")
-    try:
-        context = ssl.create_default_context(cafile=ca)
-    except OSError as error:
-        raise UsageError(f"cannot load SLUICE_TLS_CA_FILE ({ca}): {error}") from error
-    if cert:
-        # With no password at all, OpenSSL would prompt for one.
-        password = _secret(environment, "SLUICE_TLS_KEY_PASSWORD") or ""
-        try:
-            context.load_cert_chain(cert, key, password)
-        except OSError as error:
-            raise UsageError(
-                f"cannot load SLUICE_TLS_CERT_FILE ({cert}) with its key ({key or cert}): {error}; "
-                "both must be PEM, and an encrypted key needs SLUICE_TLS_KEY_PASSWORD"
-            ) from error
-    return context
-
-
-def _sasl_from(environment: Mapping[str, str]) -> Sasl | None:
-    mechanism = environment.get("SLUICE_SASL_MECHANISM", "").upper()
-    username = environment.get("SLUICE_SASL_USERNAME")
-    password = _secret(environment, "SLUICE_SASL_PASSWORD")
-    if not (mechanism or username or password):
-        return None
-    if mechanism not in SASL_MECHANISMS:
-        raise UsageError(f"SLUICE_SASL_MECHANISM must be one of {', '.join(SASL_MECHANISMS)}")
-    if not (username and password):
-        raise UsageError(
-            "SASL needs SLUICE_SASL_USERNAME, and SLUICE_SASL_PASSWORD or SLUICE_SASL_PASSWORD_FILE"
-        )
-    return Sasl(mechanism, username, password)
-
-
-def _secret(environment: Mapping[str, str], name: str) -> str | None:
-    """The variable `name`, or the text of the file that `name`_FILE points to."""
-    if not (path := environment.get(f"{name}_FILE")):
-        return environment.get(name)
-    if environment.get(name):
-        raise UsageError(f"set {name} or {name}_FILE, not both")
-    try:
-        return Path(path).read_text().rstrip("\r\n")
-    except OSError as error:
-        raise UsageError(f"cannot read {name}_FILE ({path}): {error.strerror}") from error
-    except UnicodeError:
-        raise UsageError(f"{name}_FILE ({path}) is not text") from None

@@ -4,10 +4,11 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import CoordinatorNotAvailableError
 
 from streams.kafka import topics
 from streams.kafka.connection import Connection, Unreachable
@@ -115,6 +116,8 @@ async def open_feed(
 ) -> AsyncIterator[Feed]:
     """Read one cluster, or all. A group's committed offsets come before `from_start`."""
     partitions = await connection.shards(*topics.OUTPUTS)
+    if group_id:
+        await _require_group(connection, group_id)
     async with (
         connection.consumer(group_id=group_id, enable_auto_commit=False) as consumer,
         connection.consumer(isolation_level="read_uncommitted") as uncommitted,
@@ -125,3 +128,10 @@ async def open_feed(
                 if group_id is None or await consumer.committed(place) is None:
                     consumer.seek(place, end)
         yield feed
+
+
+async def _require_group(connection: Connection, group_id: str) -> None:
+    """A consumer hangs on a group that it may not use, so ask first."""
+    async with connection.admin() as admin:
+        with suppress(CoordinatorNotAvailableError):  # The consumer waits for one.
+            await admin.find_coordinator(group_id)

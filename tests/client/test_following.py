@@ -14,8 +14,15 @@ BODIES = {
     "decisions": {"type": "gang.rejected", "gang": "g", "reason": "r", "message": "m"},
     "rejects": {"type": "event.rejected", "message": "m", "position": 1, "original": ""},
     "evictions": {
-        **{"type": "evict.gang", "gang": "g", "attempt": 1, "reason": "Deactivated"},
-        **{"message": "m", "preemptor": None, "pods": [], "retry": 0, "dryRun": False},
+        "type": "evict.gang",
+        "gang": "g",
+        "attempt": 1,
+        "reason": "Deactivated",
+        "message": "m",
+        "preemptor": None,
+        "pods": [],
+        "retry": 0,
+        "dryRun": False,
     },
 }
 
