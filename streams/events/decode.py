@@ -37,6 +37,7 @@ class Envelope:
     id: str | None = None
     time_ms: int | None = None
     warnings: tuple[Notice, ...] = ()
+    wrapper: bytes | None = None  # the `record.raw` that carried `raw`, if one did
 
 
 def envelope_of(event: Event) -> Envelope:
@@ -57,7 +58,7 @@ def decode(raw: bytes, key: str | None = None) -> Envelope:
         except (msgspec.ValidationError, KeyError, TypeError):
             event = decode_leniently(document, notices)
         if type(event) is RecordRaw:
-            return _unwrapped(event)
+            return _unwrapped(event, raw)
         return _sealed(event, raw, notices)
     except Invalid as error:
         return _unreadable(raw, str(error), document or {}, key, notices)
@@ -96,9 +97,9 @@ def _from_cloud_event(cloud_event: dict[str, Any]) -> dict[str, Any]:
     return {name: cloud_event[name] for name in common if name in cloud_event} | data
 
 
-def _unwrapped(wrapper: RecordRaw) -> Envelope:
+def _unwrapped(wrapper: RecordRaw, raw: bytes) -> Envelope:
     envelope = decode(wrapper.base64, wrapper.cluster)
-    envelope.cluster = wrapper.cluster
+    envelope.cluster, envelope.wrapper = wrapper.cluster, raw
     if wrapper.error is not None:
         envelope.event, envelope.error, envelope.warnings = None, wrapper.error, ()
     if wrapper.time is not None:

@@ -48,6 +48,8 @@ def _reworded(error: msgspec.ValidationError) -> Invalid:
 
 def _clean(value: Any, expected: inspect.Type, path: str, notices: list[Notice]) -> Any:
     match expected:
+        case inspect.Metadata(type=described):
+            return _clean(value, described, path, notices)
         case inspect.UnionType(types=types):
             return _clean(value, _alternative(value, types, path), path, notices)
         case inspect.StructType() if isinstance(value, dict):
@@ -55,6 +57,8 @@ def _clean(value: Any, expected: inspect.Type, path: str, notices: list[Notice])
         case inspect.VarTupleType(item_type=item) if isinstance(value, list):
             if len(value) <= (expected.max_length or len(value)):
                 return [_clean(v, item, f"{path}[{i}]", notices) for i, v in enumerate(value)]
+        case inspect.DictType(value_type=inspect.AnyType()):
+            pass
         case inspect.DictType(value_type=item) if isinstance(value, dict):
             return {k: _clean_entry(v, item, joined(path, k), notices) for k, v in value.items()}
         case inspect.LiteralType(values=choices) if value not in choices:

@@ -1,6 +1,6 @@
 """The events that producers send. One that exists is valid: each checks itself when it is made."""
 
-from typing import Annotated, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import msgspec
 import orjson
@@ -37,6 +37,10 @@ class _Event(Wire, frozen=True, kw_only=True, tag_field="type"):
     cluster: Name = DEFAULT_CLUSTER
     id: Name | Natural | None = None
     time: Time | None = None
+    journal: Annotated[
+        dict[str, Any] | None,
+        msgspec.Meta(description="Set by `sluice journal export`. It bears on no decision."),
+    ] = None
 
 
 class Tick(_Event, frozen=True, tag="tick"):

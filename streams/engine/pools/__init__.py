@@ -1,0 +1,1 @@
+"""Elastic resource pools and gang admission, after Peloton."""

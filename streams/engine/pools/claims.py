@@ -1,0 +1,172 @@
+"""One resource's way down the pool tree: what each pool wants, and what it is granted.
+
+A pool's entitlement is its grant plus its part of the capacity that nobody wants. That surplus
+can change no decision: a pool has some only when it has all that it wants, and then every gang in
+it fits and none is in excess. So deciding leaves it out, and a change spreads only as far as it
+alters a grant.
+"""
+
+import heapq
+from collections.abc import Sequence
+
+from streams.engine.pools.tree import Pool, Terms
+
+
+class Claim:
+    """One pool's claim on one resource."""
+
+    __slots__ = (
+        "asked",
+        "base",
+        "children",
+        "grant",
+        "held",
+        "limit",
+        "number",
+        "parent",
+        "path",
+        "reservation",
+        "share",
+        "stale",
+        "static",
+        "want",
+    )
+
+    def __init__(self, path: str, number: int, parent: "Claim | None", terms: Terms) -> None:
+        self.path, self.number, self.parent = path, number, parent
+        self.reservation, self.limit, self.share, self.static = terms
+        self.children: list[Claim] = []
+        self.asked = 0  # by a leaf's gangs, or by the children's wants
+        self.want = 0  # that, within the pool's terms
+        self.base = 0  # the part of it that is reserved
+        self.grant = 0
+        self.held = 0  # by gangs that are staying, and by static pools below
+        self.stale = False  # Its children's grants must be worked out again.
+
+    @property
+    def occupied(self) -> int:
+        return max(self.held, self.reservation) if self.static else self.held
+
+    @property
+    def crowded(self) -> bool:
+        return self.limit is not None and self.occupied > self.limit
+
+
+def split(total: int, claims: Sequence[Claim]) -> list[int]:
+    """Reservations first, then weighted water-filling. Exact, with each part rounded down once."""
+    spare, shares, needy = total, 0, []
+    for claim in claims:
+        spare -= claim.base
+        if claim.want > claim.base:
+            shares += claim.share
+            needy.append(claim)
+    if spare < 0:
+        return [claim.base * total // (total - spare) for claim in claims]
+    # Whoever needs no more than an even offer is served in full, which raises the next offer.
+    while needy:
+        unserved, offer, offered_to = [], spare, shares
+        for claim in needy:
+            if (need := claim.want - claim.base) * offered_to > offer * claim.share:
+                unserved.append(claim)
+            else:
+                spare, shares = spare - need, shares - claim.share
+        if len(unserved) == len(needy):
+            return [min(c.want, c.base + spare * c.share // shares) for c in claims]
+        needy = unserved
+    return [claim.want for claim in claims]
+
+
+def split_with_surplus(total: int, claims: Sequence[Claim]) -> list[int]:
+    """Then what nobody wants is spread by share. What passes a limit goes to nobody."""
+    surplus, shares = total - sum(c.want for c in claims), sum(c.share for c in claims)
+    if surplus <= 0 or not shares:
+        return split(total, claims)
+    parts = ((claim, claim.want + surplus * claim.share // shares) for claim in claims)
+    return [part if claim.limit is None else min(part, claim.limit) for claim, part in parts]
+
+
+class ClaimTree:
+    """For slack cpu only shares apply, and what a pool holds acts as its reservation."""
+
+    def __init__(self, root: Pool, resource: str, *, slack: bool = False) -> None:
+        self.claims: dict[str, Claim] = {}
+        self._stale: list[tuple[int, Claim]] = []  # a heap, in which parents come first
+        for number, pool in enumerate(root.walk()):
+            terms = pool.terms(resource)
+            terms = Terms(limit=None, share=terms.share) if slack else terms
+            parent = self.claims[pool.parent.path] if pool.parent else None
+            self.claims[pool.path] = claim = Claim(pool.path, number, parent, terms)
+            if parent:
+                parent.children.append(claim)
+                if terms.static:
+                    self.ask(claim, 0)
+                    self.hold(parent, terms.reservation)
+        self.root = self.claims[root.path]
+
+    def set_capacity(self, capacity: int) -> None:
+        if self.root.limit != capacity:
+            self.root.grant = self.root.limit = capacity
+            self._mark(self.root)
+
+    def ask(self, claim: Claim, asked: int, more_reserved: int = 0) -> None:
+        """Set what a leaf asks for, and carry the change up the tree."""
+        while (parent := claim.parent) is not None:
+            reservation = claim.reservation = claim.reservation + more_reserved
+            want = claim.asked = asked
+            if claim.limit is not None and want > claim.limit:
+                want = claim.limit
+            if (claim.static and want < reservation) or (not claim.share and want > reservation):
+                want = reservation
+            base = min(want, reservation)
+            if want == claim.want and base == claim.base and not more_reserved:
+                return
+            # A pool that was rationed and still is gets the same, and so do its siblings.
+            if base != claim.base or claim.grant >= want or claim.grant >= claim.want:
+                self._mark(parent)
+            asked = parent.asked + want - claim.want
+            claim.want, claim.base, claim = want, base, parent
+        claim.asked = asked
+
+    def hold(self, claim: Claim | None, more: int) -> bool:
+        """Whether this changes where the resource is short."""
+        changed = False
+        while claim is not None and more:
+            before, claim.held = claim.occupied, claim.held + more
+            after, limit = claim.occupied, claim.limit
+            changed |= limit is not None and (before > limit) != (after > limit)
+            more, claim = after - before, claim.parent
+        return changed
+
+    def crowded_above(self, path: str) -> Claim | None:
+        """The nearest pool, from this one up, that holds more than its limit or the capacity."""
+        claim: Claim | None = self.claims[path]
+        while claim is not None and not claim.crowded:
+            claim = claim.parent
+        return claim
+
+    def regrant(self, changed: set[str]) -> None:
+        """Bring the grants up to date, and add the leaves whose grants changed to `changed`."""
+        while self._stale:
+            _, parent = heapq.heappop(self._stale)
+            parent.stale = False
+            grants = split(parent.grant, parent.children)
+            for claim, grant in zip(parent.children, grants, strict=True):
+                if grant != claim.grant:
+                    claim.grant = grant
+                    if claim.children:
+                        self._mark(claim)
+                    else:
+                        changed.add(claim.path)
+
+    def entitlements(self) -> dict[str, int]:
+        """Every pool's whole entitlement, surplus included."""
+        whole = {self.root.path: self.root.grant}
+        for path, claim in self.claims.items():
+            parts = split_with_surplus(whole[path], claim.children)
+            whole.update(zip((child.path for child in claim.children), parts, strict=True))
+        return whole
+
+    def _mark(self, claim: Claim) -> None:
+        if not claim.stale:
+            claim.stale = True
+            heapq.heappush(self._stale, (claim.number, claim))

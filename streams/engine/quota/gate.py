@@ -1,0 +1,279 @@
+"""The queue gate: gangs line up, and cycles reserve quota for them or preempt on their behalf."""
+
+from collections.abc import Iterable
+
+from streams.engine.catalog import Catalog
+from streams.engine.context import Context
+from streams.engine.nodes.fit import NodeFit
+from streams.engine.outcomes import Outcomes
+from streams.engine.quota import reasons
+from streams.engine.quota.cycle import Cycle, checks_for
+from streams.engine.quota.forest import QUEUE, Forest
+from streams.engine.quota.ledger import Ledger
+from streams.engine.quota.members import Queue, Tree
+from streams.engine.quota.order import Entry, Verdict
+from streams.engine.quota.parking import Parking
+from streams.engine.quota.telling import Teller
+from streams.engine.rows import Gang, GangEviction, Reservation, Stage
+from streams.engine.timers import Due
+from streams.events.outputs import GangWaiting
+from streams.events.quantities import Amounts
+
+
+class QueueGate:
+    """Cycles run only in trees that something has changed: elsewhere they would repeat the last."""
+
+    def __init__(
+        self, context: Context, catalog: Catalog, fit: NodeFit, outcomes: Outcomes
+    ) -> None:
+        self._context, self._catalog, self._fit, self._outcomes = context, catalog, fit, outcomes
+        self.forest = Forest(catalog)
+        self._ledger = Ledger(context)
+        self._teller = Teller(context, catalog, fit, self._ledger)
+        self._parking = Parking(context, catalog, self._teller)
+        self._to_wake: set[Tree] = set()
+        self.unsettled: set[Tree] = set()
+
+    def restore(self, gangs: Iterable[Gang]) -> None:
+        self.forest.rebuild()
+        waiting = []
+        for gang in gangs:
+            if gang.reservation is not None:
+                self._ledger.hold(self.queue_of(gang), gang)
+            elif gang.stage is Stage.QUEUE:
+                waiting.append(gang)
+        self._ledger.check(self.forest.queues.values())
+        self._parking.restore(self.forest, sorted(waiting, key=lambda gang: gang.order))
+
+    def queue_of(self, gang: Gang) -> Queue:
+        assert gang.queue is not None
+        if self.forest.stale:
+            self.refresh()
+        return self.forest.queue(gang.queue)
+
+    # Configuration
+
+    def changed(self, kind: str, names: Iterable[str]) -> None:
+        for name in names:
+            self.forest.changed(kind, name)
+        # With no gang there is nobody to wake, so a long list of manifests builds each tree once.
+        if self._context.tables.gangs or self._context.tables.parked:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Rebuild the trees whose manifests have changed, and wake them."""
+        before = {
+            name: (queue.problem and queue.problem.message, queue.spec.namespace_selector)
+            for name, queue in self.forest.queues.items()
+        }
+        for tree in self.forest.rebuild():
+            self.unsettled.add(tree)
+            for queue in tree.queues:
+                problem, selector = before.get(queue.name, (None, None))
+                self._parking.wake_queue(queue)
+                if selector != queue.spec.namespace_selector:
+                    self._parking.reselect(queue)
+                if problem != (queue.problem and queue.problem.message):
+                    self._teller.all_arrived(queue)
+                self._forget_if_unused(queue)
+
+    def namespace_changed(self, before: dict[str, str], after: dict[str, str]) -> None:
+        self.refresh()
+        for queue in self.forest.queues.values():
+            selector = queue.spec.namespace_selector
+            if selector is not None and selector.matches(before) != selector.matches(after):
+                if selector.matches(after):
+                    self._parking.wake_queue(queue)
+                    self._wake(queue)
+                self._parking.reselect(queue)
+                self.unsettled.add(queue.tree)
+
+    def settings_changed(self) -> None:
+        self.refresh()
+        for queue in self.forest.queues.values():
+            self._parking.wake_queue(queue)
+            self.unsettled.add(queue.tree)
+
+    def _forget_if_unused(self, queue: Queue) -> None:
+        line = queue.line
+        if not (queue.exists or queue.holders.by_id or line.places or line.barred):
+            self.forest.queues.pop(queue.name, None)
+
+    # Gangs
+
+    def enqueue(self, gang: Gang) -> None:
+        queue = self.queue_of(gang)
+        self._parking.enter(queue, gang)
+        self.unsettled.add(queue.tree)
+
+    def withdraw(self, gang: Gang) -> None:
+        queue = self.queue_of(gang)
+        self._parking.leave(queue, gang)
+        if gang.sticky:
+            self._parking.stick(queue, None)
+        self.unsettled.add(queue.tree)
+        self._forget_if_unused(queue)
+
+    def requeue(self, gang: Gang) -> None:
+        """Its size or priority has changed. It comes again alone, like an arrival."""
+        self._parking.leave(self.queue_of(gang), gang)
+        self.enqueue(gang)
+
+    def recount(self, gang: Gang) -> None:
+        """A holder's size or priority has changed."""
+        queue = self.queue_of(gang)
+        self._ledger.release(queue, gang)
+        self._ledger.hold(queue, gang)
+        self._ledger.store(queue)
+        self._wake(queue)
+
+    def release(self, gang: Gang) -> None:
+        queue, was_blocked = self.queue_of(gang), self._is_blocked()
+        self._ledger.release(queue, gang)
+        self._ledger.store(queue)
+        gang.reservation = None
+        self._wake(queue)
+        if was_blocked:
+            self._unblock()
+        if (
+            queue.problem
+            and not queue.holders.by_id
+            and self._catalog.is_deleting(QUEUE, queue.name)
+        ):
+            self._catalog.remove(QUEUE, queue.name)
+            self.forest.changed(QUEUE, queue.name)
+            self.refresh()
+
+    def leaving(self, gang: Gang) -> None:
+        queue = self.queue_of(gang)
+        self._ledger.resort(queue, gang)
+        self.unsettled.add(queue.tree)
+
+    def readiness_changed(self, gang: Gang) -> None:
+        was_blocked = self._is_blocked()
+        self._ledger.note_readiness(gang)
+        if was_blocked:
+            self._unblock()
+
+    def wake(self, queue_name: str) -> None:
+        if queue := self.forest.queues.get(queue_name):
+            self._wake(queue)
+
+    def retry(self, queue_name: str) -> None:
+        """Run cycles again, with no wake-up."""
+        if queue := self.forest.queues.get(queue_name):
+            self.unsettled.add(queue.tree)
+
+    def nodes_freed(self) -> None:
+        self.unsettled.update(queue.tree for queue in self._parking.wake_for_nodes())
+
+    def borrowed(self, gang: Gang) -> Amounts:
+        """The part of a holder that lies beyond its queue's quota."""
+        over: Amounts = {}
+        for cell, amount in self.queue_of(gang).holders.by_id[gang.id].usage.items():
+            if amount and cell.borrows:
+                over[cell.pair[1]] = over.get(cell.pair[1], 0) + min(
+                    amount, cell.usage - cell.quota
+                )
+        return over
+
+    def why(self, gang: Gang) -> GangWaiting:
+        return self._teller.why(self.queue_of(gang), gang)
+
+    def _wake(self, queue: Queue) -> None:
+        self._to_wake.add(queue.tree)
+        self.unsettled.add(queue.tree)
+
+    def _is_blocked(self) -> bool:
+        pods_ready = self._context.settings.queues.pods_ready
+        return pods_ready is not None and pods_ready.block_admission and bool(self._ledger.unready)
+
+    def _unblock(self) -> None:
+        if not self._ledger.unready:
+            self.unsettled.update(queue.tree for queue in self.forest.queues.values())
+
+    # Settling
+
+    def settle(self) -> None:
+        """Run cycles until one reserves nothing, marks no new victim and parks nobody."""
+        while self.unsettled:
+            trees, self.unsettled = self.unsettled, set()
+            while self._to_wake:
+                if _is_current(tree := self._to_wake.pop()) and tree.parked:
+                    self._parking.wake(tree)
+            entries = [
+                e for tree in trees if tree.ready and _is_current(tree) for e in _heads(tree)
+            ]
+            if entries:
+                self._run_cycle(entries)
+
+    def report(self) -> None:
+        self._parking.store()
+        self._teller.report()
+
+    def _run_cycle(self, entries: list[Entry]) -> None:
+        settings = self._context.settings.queues
+        cycle = Cycle(self._catalog, settings, self._fit, blocked=self._is_blocked())
+        turns = cycle.run([entry for entry in entries if entry.verdict is not Verdict.STRAY])
+        # Every reservation is on the books before any other step can release one or read them.
+        reserving = [entry for entry in turns if entry.verdict is Verdict.RESERVES]
+        for entry in reserving:
+            self._reserve(entry)
+        for entry in entries:
+            if entry.verdict is not Verdict.RESERVES:
+                self._requeue(entry)
+        for entry in turns:
+            if entry.verdict is Verdict.RESERVES:
+                self._outcomes.quota_reserved(entry.gang)
+            elif entry.verdict is Verdict.PREEMPTS:
+                self._preempt(entry)
+
+    def _reserve(self, entry: Entry) -> None:
+        queue, gang, flavors = entry.queue, entry.gang, entry.assignment.flavors
+        self.withdraw(gang)
+        gang.reservation = Reservation(self._context.now_ms, list(entry.assignment.counts), flavors)
+        gang.reservation.checks = dict.fromkeys(checks_for(queue, flavors), "Pending")
+        gang.requeued_ms = None
+        self._ledger.hold(queue, gang, counted=True)
+        self._ledger.store(queue)
+
+    def _requeue(self, entry: Entry) -> None:
+        queue, verdict = entry.queue, entry.verdict
+        best_effort = queue.spec.queueing_strategy == "BestEffortFIFO"
+        if verdict is Verdict.STRAY:
+            self._parking.bar(queue, entry.gang)
+        elif verdict is Verdict.NO_NODES or (verdict is Verdict.NO_QUOTA and best_effort):
+            self._parking.park(queue, entry.shape, for_nodes=verdict is Verdict.NO_NODES)
+        else:
+            if best_effort and verdict in (Verdict.PREEMPTS, Verdict.DEFERRED):
+                self._parking.stick(queue, entry.gang)
+            self._teller.stays_ready(entry)
+            return
+        self.unsettled.add(queue.tree)
+
+    def _preempt(self, entry: Entry) -> None:
+        """Each victim that leaves unsettles the tree again."""
+        context = self._context
+        for victim in entry.assignment.victims:
+            gang = victim.holder.gang
+            if gang.eviction is None and not (gang.named and context.settings.dry_run):
+                message = reasons.preempted(entry, victim)
+                eviction = GangEviction(victim.reason, message, entry.gang.id, context.now_ms)
+                self._outcomes.preempt(gang, eviction, (Due.QUEUE, entry.queue.name))
+
+
+def _is_current(tree: Tree) -> bool:
+    """A rebuild replaces a tree, and unsettles the new one."""
+    return bool(tree.queues) and tree.queues[0].tree is tree
+
+
+def _heads(tree: Tree) -> list[Entry]:
+    entries = []
+    for queue in list(tree.ready.values()):
+        if (head := queue.line.head()) is None:
+            del tree.ready[queue.name]
+        else:
+            entries.append(entry := Entry(queue, *head))
+            if entry.gang.id in entry.shape.strays:
+                entry.verdict = Verdict.STRAY
+    return entries

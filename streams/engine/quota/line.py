@@ -1,0 +1,130 @@
+"""A queue's waiting gangs, grouped by shape.
+
+Gangs of one shape park and wake together, so a wake-up costs the same for 50,000 as for one.
+"""
+
+import bisect
+import hashlib
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from streams.engine.rows import Gang
+from streams.events.outputs import WaitReason
+
+if TYPE_CHECKING:
+    from streams.engine.quota.plan import Plan
+
+# Sorts in ready order: highest priority, then oldest.
+Place = tuple[int, int, int, Gang]
+_IDLE_SHAPES = 32  # kept with their plans, since the same few tend to come again
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+class Shape:
+    """Gangs with the same priority and tasks. What keeps one waiting keeps them all."""
+
+    __slots__ = ("digest", "key", "places", "plan", "strays", "told_as", "untold")
+
+    def __init__(self, key: bytes) -> None:
+        self.key = key
+        self.digest = hashlib.blake2b(key, digest_size=16).hexdigest()
+        self.places: list[Place] = []
+        self.strays: dict[str, Gang] = {}  # whose namespace the queue does not select
+        self.plan: Plan | None = None
+        # All its gangs but the untold were last given this reason.
+        self.told_as: WaitReason | None = None
+        self.untold: dict[str, Gang] = {}
+
+    @property
+    def head(self) -> Gang:
+        return self.places[0][3]
+
+
+def _first_place(shape: Shape) -> tuple[int, int, int]:
+    return shape.places[0][:3]
+
+
+class Line:
+    def __init__(self) -> None:
+        self.shapes: list[Shape] = []  # those with gangs, in the order of their heads
+        self.places: dict[str, tuple[Shape, Place]] = {}
+        self.barred: dict[str, Gang] = {}  # parked until the queue selects their namespace
+        self.sticky: Gang | None = None
+        self.parked: dict[str, bool] = {}  # by digest: whether it waits for room on the nodes
+        self.stored: dict[str, bool] = {}  # `parked`, as the table has it
+        self._by_key: dict[bytes, Shape] = {}
+        self._cursor = 0  # No shape before this one is ready.
+
+    def shape_of(self, gang: Gang) -> Shape:
+        tasks = [
+            (t.name, t.left, t.min_count, t.requests, t.node_selector, t.affinity, t.tolerations)
+            for t in gang.tasks
+        ]
+        key = _encode((gang.rank, tasks))
+        return self._by_key.get(key) or Shape(key)
+
+    def add(self, gang: Gang, shape: Shape) -> None:
+        place = (-gang.rank, *gang.timestamp, gang)
+        self.places[gang.id] = (shape, place)
+        self._by_key[shape.key] = shape
+        shape.untold[gang.id] = gang
+        if shape.places and place > shape.places[0]:
+            bisect.insort(shape.places, place)
+        else:
+            self._unlist(shape)
+            shape.places.insert(0, place)
+            self._list(shape)
+
+    def remove(self, gang: Gang) -> Shape:
+        shape, place = self.places.pop(gang.id)
+        shape.untold.pop(gang.id, None)
+        shape.strays.pop(gang.id, None)
+        if place is not shape.places[0]:
+            del shape.places[bisect.bisect_left(shape.places, place[:3])]
+            return shape
+        self._unlist(shape)
+        del shape.places[0]
+        if shape.places:
+            self._list(shape)
+        elif len(self._by_key) > len(self.shapes) + _IDLE_SHAPES:
+            del self._by_key[shape.key]
+        return shape
+
+    def head(self) -> tuple[Gang, Shape] | None:
+        """The gang whose turn it is."""
+        found = self.places.get(self.sticky.id) if self.sticky else None
+        if found and found[0].digest not in self.parked:
+            return found[1][3], found[0]
+        shapes = self.shapes
+        while self._cursor < len(shapes):
+            shape = shapes[self._cursor]
+            if shape.digest not in self.parked:
+                return shape.places[0][3], shape
+            self._cursor += 1
+        return None
+
+    def wake(self, *, for_nodes_only: bool = False) -> None:
+        self.parked = {d: n for d, n in self.parked.items() if not n} if for_nodes_only else {}
+        self._cursor = 0
+
+    def forget_plans(self) -> None:
+        for shape in self._by_key.values():
+            shape.plan = None
+
+    def in_order(self) -> list[Gang]:
+        """Every gang as it would be tried after a wake-up, then those that are barred."""
+        gangs = [place[3] for place in sorted(place for _, place in self.places.values())]
+        gangs.sort(key=lambda gang: not gang.sticky)
+        return gangs + sorted(self.barred.values(), key=lambda gang: gang.order)
+
+    def _list(self, shape: Shape) -> None:
+        index = bisect.bisect_left(self.shapes, shape.places[0][:3], key=_first_place)
+        self.shapes.insert(index, shape)
+        self._cursor = min(self._cursor, index)
+
+    def _unlist(self, shape: Shape) -> None:
+        if shape.places:
+            index = bisect.bisect_left(self.shapes, shape.places[0][:3], key=_first_place)
+            del self.shapes[index]
+            self._cursor = min(self._cursor, index)

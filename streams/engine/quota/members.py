@@ -1,0 +1,123 @@
+"""The members of a cohort tree: queues at the leaves, and cohorts above them."""
+
+from streams.engine.quota.cells import Cell, Pair
+from streams.engine.quota.holders import Holders
+from streams.engine.quota.line import Line
+from streams.events.manifests.kueue import CohortSpec, QueueSpec
+from streams.events.manifests.quotas import ResourceGroups
+from streams.events.outputs import GangWaiting
+from streams.events.quantities import Amounts, parse_amount, parse_quantity
+
+# A weight of zero puts a borrower above every other, and two such in the order of their ratios.
+# Dividing by a tiny power of two does both, exactly.
+_ZERO_WEIGHT = 2.0**-400
+
+
+class Member:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.parent: Cohort | None = None
+        self.cells: dict[Pair, Cell] = {}
+        self.weight = 1.0
+        self.height = 0
+
+    def cell(self, pair: Pair) -> Cell:
+        """A pair that is not declared here has no quota here, and no limits."""
+        if (cell := self.cells.get(pair)) is None:
+            cell = self.cells[pair] = Cell(self.name, pair)
+            self.link(cell)
+        return cell
+
+    def link(self, cell: Cell) -> None:
+        """Hang the cell under the parent's, whose potential must be known by now."""
+        cell.height = self.height
+        cell.parent = self.parent.cell(cell.pair) if self.parent else None
+        cell.potential = cell.guaranteed + cell.parent.potential if cell.parent else cell.quota
+        if cell.ceiling is not None:
+            cell.potential = min(cell.potential, cell.ceiling)
+
+    def declare(self, groups: ResourceGroups, lent: dict[Pair, int]) -> None:
+        """Set each cell's quota from the manifest and from what the children lend."""
+        declared = {
+            (flavor.name, quota.name): quota
+            for group in groups
+            for flavor in group.flavors
+            for quota in flavor.resources
+        }
+        for pair in self.cells.keys() | declared.keys() | lent.keys():
+            cell = self.cells.get(pair) or self.cells.setdefault(pair, Cell(self.name, pair))
+            given = declared.get(pair)
+            cell.nominal = parse_amount(pair[1], given.nominal_quota) if given else 0
+            cell.quota = cell.nominal + lent.get(pair, 0)
+            cell.guaranteed, cell.ceiling = 0, None
+            if given and given.lending_limit is not None:
+                cell.guaranteed = max(cell.quota - parse_amount(pair[1], given.lending_limit), 0)
+            if given and given.borrowing_limit is not None:
+                cell.ceiling = cell.quota + parse_amount(pair[1], given.borrowing_limit)
+
+    def weigh(self, spec: QueueSpec | CohortSpec) -> None:
+        self.weight = float(parse_quantity(spec.fair_sharing.weight)) or _ZERO_WEIGHT
+
+    def share(self) -> float:
+        """Its dominant share of what could be borrowed, in thousandths, over its weight."""
+        if self.parent is None:
+            return 0.0
+        borrowed: Amounts = {}
+        for cell in self.cells.values():
+            if cell.usage > cell.quota:
+                resource = cell.pair[1]
+                borrowed[resource] = borrowed.get(resource, 0) + cell.usage - cell.quota
+        ratio, lendable = 0.0, self.parent.lendable
+        for resource, amount in borrowed.items():
+            if (whole := lendable.get(resource)) and 1000 * amount / whole > ratio:
+                ratio = 1000 * amount / whole
+        return ratio / self.weight
+
+    def is_over(self, pairs: list[Pair]) -> bool:
+        """Whether it borrows in any of these pairs."""
+        for pair in pairs:
+            if (cell := self.cells.get(pair)) is not None and cell.usage > cell.quota:
+                return self.parent is not None
+        return False
+
+    def path(self) -> list["Member"]:
+        """From this member up to its root."""
+        path: list[Member] = [self]
+        while (parent := path[-1].parent) is not None:
+            path.append(parent)
+        return path
+
+
+class Cohort(Member):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.spec = CohortSpec()
+        self.cohorts: list[Cohort] = []
+        self.queues: list[Queue] = []  # the active ones
+        self.lendable: Amounts = {}  # its potential, by resource, over all the tree's flavors
+
+
+class Tree:
+    """Queues that can affect each other. A queue without a cohort is a tree by itself."""
+
+    def __init__(self, root: Member) -> None:
+        self.root = root
+        self.cohorts: list[Cohort] = []
+        self.queues: list[Queue] = []
+        self.ready: dict[str, Queue] = {}  # active queues that may have a ready gang
+        self.parked: dict[str, Queue] = {}  # queues that may have a parked shape
+
+
+class Queue(Member):
+    """It exists from the first mention, so that gangs can wait for its manifest."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.spec = QueueSpec()
+        self.exists = False
+        self.problem: GangWaiting | None = None  # why it is inactive
+        self.tree = Tree(self)
+        self.line = Line()
+        self.holders = Holders()
+        self.selected: dict[str, bool] = {}  # by namespace, as far as asked
+        self.bars: dict[Cell, float] | None = None  # see `bounds`; None once anything changes

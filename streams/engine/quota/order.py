@@ -1,0 +1,76 @@
+"""The order in which a cycle takes the heads of its queues."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from streams.engine.quota.cells import add_usage
+from streams.engine.quota.flavors import Assignment
+from streams.engine.quota.line import Shape
+from streams.engine.quota.members import Cohort, Member, Queue
+from streams.engine.rows import Gang
+
+
+class Verdict(Enum):
+    NO_QUOTA = auto()  # It neither fits nor has victims.
+    NO_NODES = auto()
+    STRAY = auto()  # Its queue does not select its namespace.
+    SKIPPED = auto()  # An earlier head took what it counted on.
+    DEFERRED = auto()  # It will fit once other heads' victims have stopped.
+    PREEMPTS = auto()
+    BLOCKED = auto()  # by waitForPodsReady
+    RESERVES = auto()
+
+
+class Entry:
+    """A queue's head in one cycle."""
+
+    __slots__ = ("assignment", "gang", "queue", "shape", "verdict")
+
+    def __init__(self, queue: Queue, gang: Gang, shape: Shape) -> None:
+        self.queue, self.gang, self.shape = queue, gang, shape
+        self.assignment = _NOT_NOMINATED
+        self.verdict = Verdict.NO_QUOTA
+
+
+_NOT_NOMINATED = Assignment([])
+_NOT_NOMINATED.possible = False
+
+
+def _seniority(entry: Entry) -> tuple[int, int, int]:
+    return -entry.gang.rank, *entry.gang.timestamp
+
+
+def classical_order(entries: list[Entry]) -> list[Entry]:
+    """Whoever borrows least far up the tree, then the highest priority, then the oldest."""
+    return sorted(entries, key=lambda entry: (entry.assignment.level, *_seniority(entry)))
+
+
+def fair_order(entries: list[Entry]) -> Iterator[Entry]:
+    """A tournament before each pick, so that each sees the usage that the last one added."""
+    trees: dict[Member, dict[Queue, Entry]] = {}
+    for entry in sorted(entries, key=_seniority):
+        trees.setdefault(entry.queue.tree.root, {})[entry.queue] = entry
+    for root, left in trees.items():
+        if isinstance(root, Cohort) and root.cohorts:
+            while winner := _offer(root, left):
+                yield left.pop(winner.queue)
+        else:
+            # A queue's standing depends on its own usage alone, which no other's turn changes.
+            heads = list(left.values())
+            yield from sorted(heads, key=lambda e: _standing(e.queue, e)) if heads[1:] else heads
+
+
+def _offer(cohort: Cohort, left: dict[Queue, Entry]) -> Entry | None:
+    offers: list[tuple[Member, Entry]] = [(q, left[q]) for q in cohort.queues if q in left]
+    offers += [(child, entry) for child in cohort.cohorts if (entry := _offer(child, left))]
+    if len(offers) > 1:
+        return min(offers, key=lambda offer: _standing(*offer))[1]
+    return offers[0][1] if offers else None
+
+
+def _standing(member: Member, entry: Entry) -> tuple[bool, float, int, int, int]:
+    usage = entry.assignment.usage
+    add_usage(usage)
+    standing = (member.is_over([cell.pair for cell in usage]), member.share(), *_seniority(entry))
+    add_usage(usage, -1)
+    return standing

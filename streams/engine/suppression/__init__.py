@@ -1,0 +1,1 @@
+"""CPU suppression eviction, after Katalyst."""
