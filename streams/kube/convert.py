@@ -1,7 +1,7 @@
 """Kubernetes objects as events. This needs no cluster and no optional dependency."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
 import msgspec
@@ -59,7 +59,13 @@ def node_event(node: Node) -> NodeUpdated:
     return read(fields, NodeUpdated)
 
 
-def pod_event(pod: Pod, never_evict: Collection[str] = ()) -> PodUpdated:
+def _log_problem(pod: Pod, problem: str) -> None:
+    log.warning("Pod %r: %s", f"{pod.metadata.namespace}/{pod.metadata.name}", problem)
+
+
+def pod_event(
+    pod: Pod, never_evict: Collection[str] = (), warn: Callable[[Pod, str], None] = _log_problem
+) -> PodUpdated:
     """A pod with a label or an annotation among `never_evict` does not count as reclaimed."""
     meta, spec = pod.metadata, pod.spec
     requests = checked("containers", partial(effective_requests, status=pod.status), spec)
@@ -76,7 +82,7 @@ def pod_event(pod: Pod, never_evict: Collection[str] = ()) -> PodUpdated:
         "limits": as_quantities(limits),
         "priority": spec.priority or 0,
         "reclaimed": evictable,
-        "suppressionTolerance": _tolerance(pod) if evictable else None,
+        "suppressionTolerance": _tolerance(pod, warn) if evictable else None,
         "phase": pod.status.phase,
         "terminating": meta.deletion_timestamp is not None,
         "gang": _gang_of(pod),
@@ -95,12 +101,11 @@ def _is_protected(pod: Pod, never_evict: Collection[str]) -> bool:
     )
 
 
-def _tolerance(pod: Pod) -> float | None:
+def _tolerance(pod: Pod, warn: Callable[[Pod, str], None]) -> float | None:
     try:
         return reclaimed.tolerance(pod.metadata)
     except Invalid as error:
-        where = f"{pod.metadata.namespace}/{pod.metadata.name}"
-        log.warning("Pod %r: %s; maxToleranceRate applies", where, error)
+        warn(pod, f"{error}; maxToleranceRate applies")
         return None
 
 

@@ -30,6 +30,8 @@ _PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
 _MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 _MAX_SECONDS = "kueue.x-k8s.io/max-exec-time-seconds"
 
+CLASS_KINDS = ("PriorityClass", "WorkloadPriorityClass", "RuntimeClass")
+
 Workload = Job | Pod
 
 
@@ -54,36 +56,34 @@ class Admission(msgspec.Struct, omit_defaults=True, frozen=True):
 class Classes:
     """The cluster's objects that a Job's template refers to by name."""
 
-    pod_priorities: dict[str, PriorityClass] = field(default_factory=dict)
+    pod_priorities: dict[str, tuple[int, bool]] = field(default_factory=dict)  # Value, is default.
     workload_priorities: dict[str, int] = field(default_factory=dict)
     overheads: dict[str, ResourceList] = field(default_factory=dict)
 
-    def learn(self, kind: str, document: Json) -> None:
+    def table(self, kind: str) -> dict[str, Any]:
+        tables: list[Json] = [self.pod_priorities, self.workload_priorities, self.overheads]
+        return tables[CLASS_KINDS.index(kind)]
+
+    def learn(self, kind: str, document: Json) -> bool:
+        """Whether this is news."""
+        entry: object
         if kind == "RuntimeClass":
             runtime = read(document, RuntimeClass)
-            self.overheads[runtime.metadata.name] = runtime.overhead.pod_fixed
-        elif kind == "PriorityClass":
-            priority = read(document, PriorityClass)
-            self.pod_priorities[priority.metadata.name] = priority
+            name, entry = runtime.metadata.name, runtime.overhead.pod_fixed
         else:
-            priority = read(document, PriorityClass)
-            self.workload_priorities[priority.metadata.name] = priority.value
-
-    def forget(self, kind: str, name: str) -> None:
-        tables = (self.pod_priorities, self.workload_priorities, self.overheads)
-        table: Any = tables[CLASS_KINDS.index(kind)]
-        table.pop(name, None)
+            known = read(document, PriorityClass)
+            name = known.metadata.name
+            entry = (known.value, known.global_default) if kind == "PriorityClass" else known.value
+        last, self.table(kind)[name] = self.table(kind).get(name), entry
+        return last != entry
 
     def pod_priority(self, spec: PodSpec) -> int | None:
         if spec.priority is not None:
             return spec.priority
         if spec.priority_class_name:
             named = self.pod_priorities.get(spec.priority_class_name)
-            return named.value if named else None
-        return min((c.value for c in self.pod_priorities.values() if c.global_default), default=0)
-
-
-CLASS_KINDS = ("PriorityClass", "WorkloadPriorityClass", "RuntimeClass")
+            return named[0] if named else None
+        return min((value for value, default in self.pod_priorities.values() if default), default=0)
 
 
 def opts_in(workload: Workload) -> bool:

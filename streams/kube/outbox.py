@@ -1,0 +1,157 @@
+"""Events, and the bridge's memory of having sent them, in one Kafka transaction.
+
+The memory is rows on a compacted topic. From it a new leader knows what the engine was told,
+and so which deletions it missed, and which decisions are still to be carried out.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import msgspec
+import orjson
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError, ProducerFenced
+
+from streams.events.inputs import Event
+from streams.kafka import topics
+from streams.kafka.client import Connection, KafkaFailed, Publisher, Unreachable
+from streams.kafka.formats import FORMAT, require_known_format
+from streams.worker import libraries
+
+_DEADLINE_S = 25  # An idempotent producer retries for ever. This falls before the broker's limit.
+_MAX_STAGED = 2_000
+Rows = defaultdict[str, dict[str, Any]]  # By table and key.
+
+
+class Fenced(KafkaFailed):
+    """Another bridge has taken this cluster over."""
+
+
+class Outbox:
+    """After any exception, drop it and all that was built on its rows."""
+
+    def __init__(
+        self,
+        cluster: str,
+        rows: Rows,
+        producer: AIOKafkaProducer,
+        publisher: Publisher,
+        place: TopicPartition,
+    ) -> None:
+        self.rows = rows
+        self._cluster = cluster
+        self._producer = producer
+        self._publisher = publisher
+        self._place = place
+        self._events: list[Event] = []
+        self._changed: set[tuple[str, str]] = set()
+        self._staged = asyncio.Event()
+        self._committed = asyncio.Event()  # Set once what is staged now has been committed.
+        self._last = asyncio.Event()  # The same, for whatever was staged last.
+        self._last.set()
+
+    def stage(self, table: str, key: str, row: object | None, *events: Event) -> None:
+        """Store the row, or with None remove it, if and only if the events are published."""
+        if row is None:
+            self.rows[table].pop(key, None)
+        else:
+            self.rows[table][key] = row
+        self._changed.add((table, key))
+        self._events += events
+        self._last = self._committed
+        self._staged.set()
+
+    async def flushed(self) -> None:
+        await self._last.wait()
+
+    async def room(self) -> None:
+        if len(self._changed) + len(self._events) >= _MAX_STAGED:
+            await self.flushed()
+
+    async def run(self) -> None:
+        """Commit back to back, so that batches grow with load and nothing waits for a timer."""
+        while await self._staged.wait():
+            # The cut has no await inside, so it never parts a row from its events.
+            events, records = self._events, [self._record(*where) for where in self._changed]
+            committed = self._committed
+            self._events, self._changed, self._committed = [], set(), asyncio.Event()
+            self._staged.clear()
+            async with asyncio.timeout(_DEADLINE_S):
+                await self._commit(events, records)
+            committed.set()
+
+    def _record(self, table: str, key: str) -> tuple[bytes, bytes | None]:
+        row = self.rows[table].get(key)
+        value = None if row is None else msgspec.json.encode({"v": FORMAT, "row": row})
+        return orjson.dumps([self._cluster, table, key]), value
+
+    async def _commit(self, events: list[Event], records: list[tuple[bytes, bytes | None]]) -> None:
+        topic, partition = self._place
+        await self._producer.begin_transaction()
+        for event in events:
+            await self._publisher.send(msgspec.structs.replace(event, cluster=self._cluster))
+        sent = [await self._producer.send(topic, value, key, partition) for key, value in records]
+        # aiokafka would commit a transaction whose sends failed.
+        await asyncio.gather(*sent)
+        await self._publisher.flush()
+        await self._producer.commit_transaction()
+
+
+@asynccontextmanager
+async def open_outbox(connection: Connection, cluster: str) -> AsyncIterator[Outbox]:
+    """Fence the cluster's last bridge, then read what it committed."""
+    libraries.patch_aiokafka()
+    shards = await connection.shards(*topics.INPUTS, topics.KUBE)
+    place = TopicPartition(connection.topic(topics.KUBE), topics.partition_of(cluster, shards))
+    producer = AIOKafkaProducer(
+        **connection.client_options(),
+        transactional_id=f"{connection.prefix}-kube-{cluster}",
+        transaction_timeout_ms=(_DEADLINE_S + 5) * 1000,
+        retry_backoff_ms=20,
+        max_batch_size=512 << 10,
+        max_request_size=topics.MAX_MESSAGE_BYTES,
+        compression_type="zstd",
+    )
+    libraries.never_repeat_end_of_transaction(producer)
+    try:
+        await asyncio.wait_for(producer.start(), _DEADLINE_S)
+        rows = await _read_rows(connection, cluster, place)
+        partitions = dict.fromkeys(topics.INPUTS, shards)
+        publisher = Publisher(connection, producer, partitions, False, _DEADLINE_S)
+        yield Outbox(cluster, rows, producer, publisher, place)
+    except TimeoutError as error:
+        raise Unreachable(
+            f"Kafka at {connection.brokers} was silent for {_DEADLINE_S} s"
+        ) from error
+    except (KafkaError, KafkaFailed) as error:
+        if isinstance(error, ProducerFenced) or isinstance(error.__cause__, ProducerFenced):
+            raise Fenced(f"another bridge has taken over the cluster {cluster!r}") from error
+        if isinstance(error, KafkaError):
+            raise connection.failure(error) from error
+        raise
+    finally:
+        await libraries.abandon(producer)
+
+
+async def _read_rows(connection: Connection, cluster: str, place: TopicPartition) -> Rows:
+    # The high watermark, not the last stable offset: the last markers may still be on their way.
+    async with connection.consumer(isolation_level="read_uncommitted") as plain:
+        end = (await plain.end_offsets([place]))[place]
+    ours = orjson.dumps([cluster])[:-1] + b","
+    latest: dict[bytes, bytes | None] = {}
+    async with connection.consumer(fetch_max_wait_ms=20) as reader:
+        reader.assign([place])
+        async with asyncio.timeout(_DEADLINE_S) as deadline:
+            while await reader.position(place) < end:
+                for records in (await reader.getmany(timeout_ms=20)).values():
+                    latest |= {r.key: r.value for r in records if (r.key or b"").startswith(ours)}
+                    deadline.reschedule(asyncio.get_running_loop().time() + _DEADLINE_S)
+    rows: Rows = defaultdict(dict)
+    for stored_key, value in latest.items():
+        if value is not None:
+            _, table, key = orjson.loads(stored_key)
+            rows[table][key] = require_known_format(value, place.topic)["row"]
+    return rows
