@@ -17,7 +17,7 @@ _WIDTH_WHEN_PIPED = 120
 
 
 @contextmanager
-def progress(what: str) -> Iterator[Callable[[float], None]]:
+def progress(what: str, shown: bool = True) -> Iterator[Callable[[float], None]]:
     """A bar on standard error, if that is a terminal. Call the result with the fraction done."""
     columns = TextColumn(what), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(
@@ -25,7 +25,7 @@ def progress(what: str) -> Iterator[Callable[[float], None]]:
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
+        disable=not (shown and sys.stderr.isatty()),
     ) as bar:
         task = bar.add_task(what, total=None)
         yield lambda fraction: bar.update(task, total=1.001, completed=fraction)
@@ -64,3 +64,8 @@ def show(*blocks: RenderableType | None) -> None:
 
 def show_json(value: Any) -> None:
     print(msgspec.json.encode(value).decode())
+
+
+def short_time(time: str) -> str:
+    """An output's time, to the second."""
+    return time[:19].replace("T", " ")

@@ -1,15 +1,16 @@
-"""What a pool must hold: the pods that a series of events leaves alive."""
+"""What a pool must hold: the live pods, or the tasks of the gangs that wait."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from streams.events.decode import Envelope
-from streams.events.inputs import PodDeleted, PodUpdated
-from streams.events.quantities import CPU, MEMORY, Amounts, parse_amounts
+from streams.engine import rows
+from streams.errors import SluiceError
+from streams.events.quantities import CPU, MEMORY, Amounts
 from streams.sizing.shapes import Load
 
+MAX_TASKS = 500_000
 _SYSTEM_NAMESPACE = "kube-system"
 
 
@@ -55,68 +56,48 @@ def _load_of(amounts: Amounts) -> Load:
     return Load(amounts.get(CPU, 0), amounts.get(MEMORY, 0), 1)
 
 
-class LivePods:
-    """Follows pod events by the engine's rules for repeated ids, versions and deletions."""
+class Roles:
+    """What Pods, as Kubernetes prints them, say beyond their events. Both are by UID."""
 
     def __init__(self) -> None:
-        self._pods: dict[tuple[str, str], PodUpdated] = {}
-        self._versions: dict[tuple[str, str], int] = {}
-        self._deleted: set[tuple[str, str]] = set()
-        self._seen_ids: set[tuple[str, str]] = set()
-        # By UID. Only Kubernetes objects tell these; an event does not.
-        self._daemon_set_of: dict[str, str] = {}
-        self._system: set[str] = set()
+        self.daemon_set_of: dict[str, str] = {}
+        self.system: set[str] = set()
 
-    def note_object(self, pod: dict[str, Any], uid: str) -> None:
-        """Learn what a Pod as Kubernetes prints it says beyond its event."""
+    def note(self, pod: dict[str, Any], uid: str) -> None:
         metadata = pod["metadata"]
         namespace = metadata.get("namespace", "default")
         if namespace == _SYSTEM_NAMESPACE:
-            self._system.add(uid)
-        owners = metadata.get("ownerReferences")
-        for owner in owners if isinstance(owners, list) else ():
-            if isinstance(owner, dict) and owner.get("kind") == "DaemonSet":
-                self._daemon_set_of[uid] = f"{namespace}/{owner.get('name')}"
+            self.system.add(uid)
+        for owner in metadata.get("ownerReferences") or ():
+            if owner.get("kind") == "DaemonSet":
+                self.daemon_set_of[uid] = f"{namespace}/{owner.get('name')}"
 
-    def apply(self, envelope: Envelope) -> None:
-        event = envelope.event
-        if event is None or self._is_repeat(envelope):
-            return
-        if isinstance(event, PodDeleted):
-            self._deleted.add((envelope.cluster, event.uid))
-            self._pods.pop((envelope.cluster, event.uid), None)
-        elif isinstance(event, PodUpdated):
-            self._update((envelope.cluster, event.uid), event)
 
-    def demand(self) -> Demand:
-        demand = Demand([])
-        for pod in self._alive():
-            requests = parse_amounts(pod.requests)
-            if pod.uid in self._system:
-                demand.system_pods += 1
-            elif owner := self._daemon_set_of.get(pod.uid):
-                so_far = demand.daemon_sets.get(owner, Load())
-                demand.daemon_sets[owner] = greatest([so_far, _load_of(requests)])
-            else:
-                name = f"{pod.namespace}/{pod.name or pod.uid}"
-                demand.add(pod.uid, name, requests, parse_amounts(pod.limits))
-        return demand
+def demand_of_pods(pods: Iterable[rows.Pod], roles: Roles) -> Demand:
+    demand = Demand([])
+    for pod in (pod for pod in pods if not pod.ended):
+        if pod.uid in roles.system:
+            demand.system_pods += 1
+        elif owner := roles.daemon_set_of.get(pod.uid):
+            so_far = demand.daemon_sets.get(owner, Load())
+            demand.daemon_sets[owner] = greatest([so_far, _load_of(pod.requests)])
+        else:
+            demand.add(pod.uid, f"{pod.namespace}/{pod.name}", pod.requests, pod.limits)
+    return demand
 
-    def _alive(self) -> Iterator[PodUpdated]:
-        return (pod for pod in self._pods.values() if pod.phase not in ("Succeeded", "Failed"))
 
-    def _is_repeat(self, envelope: Envelope) -> bool:
-        if envelope.id is None:
-            return False
-        known = (envelope.cluster, envelope.id) in self._seen_ids
-        self._seen_ids.add((envelope.cluster, envelope.id))
-        return known
-
-    def _update(self, key: tuple[str, str], pod: PodUpdated) -> None:
-        if key in self._deleted:
-            return
-        if pod.version is not None:
-            if pod.version < self._versions.get(key, 0):
-                return
-            self._versions[key] = pod.version
-        self._pods[key] = pod
+def demand_of_waiting(gangs: Iterable[rows.Gang], daemon_sets: dict[str, Load]) -> Demand:
+    """A pod for each unfinished task, numbered within its entry of `tasks`."""
+    waiting = [
+        gang for gang in gangs if gang.stage is not rows.Stage.ADMITTED and not gang.deactivated
+    ]
+    if (count := sum(task.left for gang in waiting for task in gang.tasks)) > MAX_TASKS:
+        raise SluiceError(f"{count:,} tasks wait, and a pool is sized for at most {MAX_TASKS:,}")
+    if not count:
+        raise SluiceError("no gang waits at the end of these events")
+    demand = Demand([], daemon_sets)
+    for gang in waiting:
+        for task in gang.tasks:
+            for name in (f"{gang.id}/{task.name}/{number}" for number in range(task.left)):
+                demand.add(name, name, task.requests, {})
+    return demand

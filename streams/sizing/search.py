@@ -135,7 +135,7 @@ class _Search:
                 yield _Option(vcpus, nodes, sizes[first:])
 
     def _fewest_nodes(self, room: Load) -> int:
-        """A lower bound: by the totals, and as a node holds only k pods over 1/(k+1) of its room."""
+        """A lower bound: by the totals, and as only k pods over 1/(k+1) of a node can share it."""
         bounds = [-(-total // max(part, 1)) for total, part in zip(self._total, room, strict=True)]
         for sizes, part in zip(self._ascending, room, strict=False):
             for k in range(1, 6):

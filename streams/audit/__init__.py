@@ -1,0 +1,1 @@
+"""The past, found by deciding the journal again. Nothing is written to Kafka."""

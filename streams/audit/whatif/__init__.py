@@ -1,0 +1,1 @@
+"""Real history, run again in a closed loop under another policy."""
