@@ -3,6 +3,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from streams.engine import Engine
+from streams.events.outputs import EvictGang, EvictPod, GangAdmitted, Output
+
+# With how many milliseconds the gang waited, if this is its first admission.
+Decision = tuple[GangAdmitted | EvictGang | EvictPod, int | None]
 Headers = list[tuple[str, bytes]]
 Record = tuple[bytes, bytes | None, Headers]
 _NO_HEADERS: Headers = []
@@ -19,10 +24,21 @@ class Counts:
     forwarded: int = 0
     checkpoints: int = 0
     outputs: Counter[str] = field(default_factory=Counter)  # By type.
+    decisions: list[Decision] = field(default_factory=list)
+
+    def note(self, output: Output, engine: Engine) -> None:
+        self.outputs[output.type] += 1
+        if type(output) is GangAdmitted:
+            gang = engine.tables.gangs.get(output.gang) if output.attempt == 1 else None
+            self.decisions.append((output, gang.admitted_ms - gang.submitted_ms if gang else None))
+        elif type(output) is EvictGang or type(output) is EvictPod:
+            self.decisions.append((output, None))
 
     def add(self, other: "Counts") -> None:
+        """All but the decisions, which are tallied and not kept."""
         for name, count in vars(other).items():
-            setattr(self, name, getattr(self, name) + count)
+            if name != "decisions":
+                setattr(self, name, getattr(self, name) + count)
 
 
 class Batch:

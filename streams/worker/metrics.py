@@ -3,9 +3,7 @@
 Only committed work is counted. Every series has a `shard` label, and leaves with its shard.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
-from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from prometheus_client.core import (
@@ -17,6 +15,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from streams.worker.batch import Counts
+from streams.worker.series import Histogram
+from streams.worker.tallies import Tallies, tally_families
 
 if TYPE_CHECKING:
     from streams.worker.ownership import Ownership
@@ -24,27 +24,12 @@ if TYPE_CHECKING:
 _COMMIT_BOUNDS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 
 
-class Histogram:
-    def __init__(self, bounds: tuple[float, ...]) -> None:
-        self._bounds = bounds
-        self._counts = [0] * (len(bounds) + 1)
-        self.sum = 0.0
-        self.count = 0
-
-    def observe(self, value: float) -> None:
-        self._counts[bisect_left(self._bounds, value)] += 1
-        self.sum += value
-        self.count += 1
-
-    def buckets(self) -> list[tuple[str, float]]:
-        return list(zip([*map(str, self._bounds), "+Inf"], accumulate(self._counts), strict=True))
-
-
 class ShardStats:
     """Lasts for as long as the shard is assigned, across takeovers."""
 
     def __init__(self) -> None:
         self.counts = Counts()
+        self.tallies = Tallies()
         self.offsets: Mapping[str, int] = {}
         self.commit_s = Histogram(_COMMIT_BOUNDS_S)
         self.restores = 0
@@ -52,6 +37,7 @@ class ShardStats:
 
     def committed(self, counts: Counts, offsets: Mapping[str, int], seconds: float) -> None:
         self.counts.add(counts)
+        self.tallies.add(counts.decisions)
         self.offsets = offsets
         self.commit_s.observe(seconds)
 
@@ -82,6 +68,7 @@ class WorkerCollector(Collector):
         yield self._commits()
         yield self._lag()
         yield from self._gauges()
+        yield from tally_families({n: owned.stats.tallies for n, owned in self._owned.items()})
 
     def _counters(self) -> Iterator[Metric]:
         for name, (meaning, read) in _COUNTERS.items():

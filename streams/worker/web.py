@@ -3,15 +3,17 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from streams.errors import SluiceError
 from streams.worker import logs
-from streams.worker.metrics import WorkerCollector
-from streams.worker.worker import Worker
+from streams.worker.scrape import scrape
+
+if TYPE_CHECKING:
+    from streams.worker.worker import Worker
 
 DEFAULT_PORT = 6066
 
@@ -30,11 +32,7 @@ def listen(host: str, port: int | None) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(worker: Worker, listener: socket.socket) -> AsyncIterator[None]:
-    registry = CollectorRegistry()
-    registry.register(WorkerCollector(worker.owned))
-    ProcessCollector(registry=registry)
-
+async def serving(worker: "Worker", listener: socket.socket) -> AsyncIterator[None]:
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -45,7 +43,7 @@ async def serving(worker: Worker, listener: socket.socket) -> AsyncIterator[None
 
     async def metrics(_: web.Request) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
-        return web.Response(body=generate_latest(registry), headers=headers)
+        return web.Response(body=await scrape(worker.owned), headers=headers)
 
     app = web.Application()
     routes = {"/healthz": health, "/readyz": readiness, "/metrics": metrics}
