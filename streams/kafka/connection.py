@@ -14,12 +14,14 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import create_conn
 from aiokafka.errors import (
+    GroupAuthorizationFailedError,
     IllegalSaslStateError,
     KafkaConnectionError,
     KafkaError,
     SaslAuthenticationFailed,
     UnsupportedSaslMechanismError,
 )
+from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streams.errors import SluiceError, UsageError
@@ -85,23 +87,28 @@ class Connection:
         Raise `Unreachable`, with the cause, unless one answers within a few seconds. aiokafka's
         own start waits 40 s for each address and then drops the cause.
         """
-        try:
-            answered, advertised = await self._first_answer(self.addresses())
-        except (OSError, KafkaError) as error:
-            raise Unreachable(f"cannot reach Kafka at {self.brokers}: {_explain(error)}") from error
+        answered, metadata = await self._request(MetadataRequest([]))
+        advertised = [(host, port) for _, host, port, *_ in metadata.brokers]
         names = [
             f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in advertised
         ]
         # Clients use the given address only to learn these.
         if advertised and answered not in advertised:
             try:
-                await self._first_answer(advertised)
+                await self._first_answer(advertised, MetadataRequest([]))
             except (OSError, KafkaError) as error:
                 raise Unreachable(
                     f"Kafka at {self.brokers} sends its clients to {', '.join(names)}, which "
                     "cannot be reached from here; mend its advertised.listeners"
                 ) from error
         return names
+
+    async def require_group(self, group_id: str) -> None:
+        """Raise unless this user may use the group. A consumer that may not hangs in silence."""
+        # Any broker checks the ACL first, and the heartbeat of a stranger changes nothing.
+        _, answer = await self._request(HeartbeatRequest(group_id, -1, "sluicegate-check"))
+        if answer.error_code == GroupAuthorizationFailedError.errno:
+            raise self.failure(GroupAuthorizationFailedError(group_id))
 
     async def partitions(self) -> dict[str, int]:
         """Of each topic that this user can see, by its name without the prefix."""
@@ -193,8 +200,14 @@ class Connection:
             "sasl_plain_password": self.sasl.password,
         }
 
-    async def _first_answer(self, addresses: list[_Address]) -> tuple[_Address, list[_Address]]:
-        attempts = [asyncio.create_task(self._ask_for_brokers(address)) for address in addresses]
+    async def _request(self, request: Any) -> tuple[_Address, Any]:
+        try:
+            return await self._first_answer(self.addresses(), request)
+        except (OSError, KafkaError) as error:
+            raise Unreachable(f"cannot reach Kafka at {self.brokers}: {_explain(error)}") from error
+
+    async def _first_answer(self, addresses: list[_Address], request: Any) -> tuple[_Address, Any]:
+        attempts = [asyncio.create_task(self._ask(address, request)) for address in addresses]
         try:
             for attempt in asyncio.as_completed(attempts):
                 with suppress(OSError, KafkaError):
@@ -205,14 +218,13 @@ class Connection:
                 task.cancel()
             await asyncio.gather(*attempts, return_exceptions=True)
 
-    async def _ask_for_brokers(self, address: _Address) -> tuple[_Address, list[_Address]]:
+    async def _ask(self, address: _Address, request: Any) -> tuple[_Address, Any]:
         async with asyncio.timeout(_CONNECT_TIMEOUT_S):
             link = await create_conn(*address, **self._security())
             try:
-                metadata = await link.send(MetadataRequest([]))
+                return address, await link.send(request)
             finally:
                 link.close()
-        return address, [(host, port) for _, host, port, *_ in metadata.brokers]
 
 
 def _explain(error: Exception) -> str:

@@ -32,7 +32,7 @@ def tls_from(environment: Mapping[str, str]) -> ssl.SSLContext | None:
         raise UsageError(f"cannot load SLUICE_TLS_CA_FILE ({ca}): {error}") from error
     if cert:
         # With no password at all, OpenSSL would prompt for one.
-        password = _secret(environment, "SLUICE_TLS_KEY_PASSWORD") or ""
+        password = secret_from(environment, "SLUICE_TLS_KEY_PASSWORD") or ""
         try:
             context.load_cert_chain(cert, key, password)
         except OSError as error:
@@ -46,7 +46,7 @@ def tls_from(environment: Mapping[str, str]) -> ssl.SSLContext | None:
 def sasl_from(environment: Mapping[str, str]) -> Sasl | None:
     mechanism = environment.get("SLUICE_SASL_MECHANISM", "").upper()
     username = environment.get("SLUICE_SASL_USERNAME")
-    password = _secret(environment, "SLUICE_SASL_PASSWORD")
+    password = secret_from(environment, "SLUICE_SASL_PASSWORD")
     if not (mechanism or username or password):
         return None
     if mechanism not in SASL_MECHANISMS:
@@ -58,7 +58,7 @@ def sasl_from(environment: Mapping[str, str]) -> Sasl | None:
     return Sasl(mechanism, username, password)
 
 
-def _secret(environment: Mapping[str, str], name: str) -> str | None:
+def secret_from(environment: Mapping[str, str], name: str) -> str | None:
     """The variable `name`, or the text of the file that `name`_FILE points to."""
     if not (path := environment.get(f"{name}_FILE")):
         return environment.get(name)

@@ -4,11 +4,10 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import CoordinatorNotAvailableError
 
 from streams.kafka import topics
 from streams.kafka.connection import Connection, Unreachable
@@ -117,7 +116,7 @@ async def open_feed(
     """Read one cluster, or all. A group's committed offsets come before `from_start`."""
     partitions = await connection.shards(*topics.OUTPUTS)
     if group_id:
-        await _require_group(connection, group_id)
+        await connection.require_group(group_id)
     async with (
         connection.consumer(group_id=group_id, enable_auto_commit=False) as consumer,
         connection.consumer(isolation_level="read_uncommitted") as uncommitted,
@@ -128,10 +127,3 @@ async def open_feed(
                 if group_id is None or await consumer.committed(place) is None:
                     consumer.seek(place, end)
         yield feed
-
-
-async def _require_group(connection: Connection, group_id: str) -> None:
-    """A consumer hangs on a group that it may not use, so ask first."""
-    async with connection.admin() as admin:
-        with suppress(CoordinatorNotAvailableError):  # The consumer waits for one.
-            await admin.find_coordinator(group_id)

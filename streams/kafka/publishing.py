@@ -117,9 +117,10 @@ async def publisher(
 def _record_for(event: Event | Envelope) -> tuple[str, bytes]:
     if not isinstance(event, Envelope):
         return event.stream, encode_event(event)
+    raw = event.wrapper or event.raw
     if event.event is not None:
-        return event.event.stream, event.raw
+        return event.event.stream, raw
     # Bad YAML, for one, is not what the worker would find wrong with the same bytes.
-    if event.error and decode(event.raw, event.cluster).error != event.error:
+    if event.error and decode(raw, event.cluster).error != event.error:
         return "config", refusal(event.cluster, event.raw, event.error[:4096])
-    return "config", event.raw
+    return "config", raw

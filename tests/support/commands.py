@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import urllib.request
 
 from streams.dev.process import Child
 
@@ -36,3 +37,13 @@ def as_lines(*events):
 
 def json_lines(text):
     return [json.loads(line) for line in text.split("\n")[:-1] if line.startswith("{")]
+
+
+def answer(url):
+    """The body of a successful answer; nothing, if there is none yet."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, timeout=60) as response:
+            return response.read()
+    except OSError:
+        return b""
