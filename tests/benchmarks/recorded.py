@@ -1,0 +1,64 @@
+"""Benchmark 5: `sluice run` on the three recorded load scenarios."""
+
+import gzip
+from collections import defaultdict
+from pathlib import Path
+
+import orjson
+
+from tests.benchmarks.events import as_lines
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.recount import check_sequence
+from tests.benchmarks.running import SluiceRun, floor_s
+
+SCENARIOS = Path(__file__).parents[1] / "conformance"
+# The target, and how many clusters repeat the scenario.
+LOADS = {"load-deep": (20, 3), "load-wide": (20, 7), "load-fair": (40, 5)}
+
+
+def steps_of(name):
+    return orjson.loads(gzip.decompress((SCENARIOS / f"{name}.jsonl.gz").read_bytes()))["steps"]
+
+
+def lines_of(steps, copies):
+    return as_lines(step["event"] | {"cluster": f"c{n}"} for n in range(copies) for step in steps)
+
+
+def inputs(lab):
+    for name, (_, copies) in LOADS.items():
+        yield name, lines_of(steps_of(name), lab.sized(copies))
+
+
+def run(lab):
+    for name, (target, copies) in LOADS.items():
+        steps = steps_of(name)
+        steps = steps[: lab.sized(len(steps), least=500)]
+        lines = lines_of(steps, lab.sized(copies))
+        yield against_the_floor(lab, name, lines, target, lambda o, s=steps: _check(s, o))
+
+
+def against_the_floor(lab, what, lines, target, check):
+    """The floor is taken before and after, in case the machine's speed drifts."""
+    floor_before_s = floor_s(lines, 0.3 * lab.scale)
+    with SluiceRun() as sluice:
+        cost = sluice.feed(lines)
+    floor_mean_s = (floor_before_s + floor_s(lines, 0.3 * lab.scale)) / 2
+    clusters, count = sluice.outputs(), lines.count(b"\n")
+    assert clusters
+    for outputs in clusters.values():
+        check(outputs)
+    details = {"events": count, "outputs": sum(map(len, clusters.values()))}
+    per_event = [1e6 * cost.cpu_s / count, "µs/event", 1e6 * floor_mean_s / count]
+    return Figure(what, *per_event, at_most=target, details=details, **cost.costs)
+
+
+def _check(steps, outputs):
+    check_sequence(outputs)
+    by_step = defaultdict(dict)
+    for output in outputs:
+        by_step[int(output["cause"]), output["type"]][output.get("gang")] = output
+    for position, step in enumerate(steps, 1):
+        for key, kind in (("admitted", "gang.admitted"), ("evicted", "evict.gang")):
+            expected, found = step["expect"].get(key, {}), by_step[position, kind]
+            assert expected.keys() == found.keys(), (position, expected, found)
+            assert all(expected[gang].items() <= found[gang].items() for gang in found), position

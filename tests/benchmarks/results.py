@@ -1,0 +1,88 @@
+"""The runs of each benchmark, reduced to medians and set out as tables."""
+
+from dataclasses import dataclass, replace
+from statistics import median
+
+from tests.benchmarks.figures import Figure
+
+
+@dataclass(frozen=True)
+class Row:
+    """Each number is a median. The ratio is that of the runs' own ratios, whose range is kept."""
+
+    label: str
+    figure: Figure
+    ratio: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, label, runs):
+        first, ratios = runs[0], [figure.ratio for figure in runs]
+        numbers = {
+            name: median(getattr(figure, name) for figure in runs)
+            for name in ("value", "baseline", "cpu_s", "peak_mib")
+            if getattr(first, name) is not None
+        }
+        details = {name: median(figure.details[name] for figure in runs) for name in first.details}
+        middle = sorted(runs, key=lambda figure: figure.ratio)[len(runs) // 2]
+        figure = replace(middle, **numbers, details=details)
+        return cls(label, figure, median(ratios), min(ratios), max(ratios))
+
+    @property
+    def share_of_allowance(self):
+        """Up to 1 meets the target. None if there is no target."""
+        if self.figure.at_most:
+            return self.ratio / self.figure.at_most
+        return self.figure.at_least / self.ratio if self.figure.at_least else None
+
+
+def number(value):
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+
+
+def table(header, lines):
+    rows = [header, ["---"] * len(header), *lines]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in rows)
+
+
+def figures_table(rows):
+    header = [
+        "",
+        "Work",
+        "Measured",
+        "Baseline",
+        "Ratio (range)",
+        "Target",
+        "",
+        "CPU s",
+        "Peak MiB",
+    ]
+    return table(header, map(_cells, rows))
+
+
+def _cells(row):
+    figure, share = row.figure, row.share_of_allowance
+    unit = "×" if figure.baseline else f" {figure.unit}"
+    target = f"≤ {figure.at_most}{unit}" if figure.at_most else f"≥ {figure.at_least}{unit}"
+    spread = f" ({number(row.least)}–{number(row.most)})" if row.least < row.most else ""
+    return [
+        row.label,
+        figure.what,
+        f"{number(figure.value)} {figure.unit}",
+        number(figure.baseline),
+        f"{number(row.ratio)}×{spread}" if figure.baseline else "",
+        *(("", "") if share is None else (target, "met" if share <= 1 else "**missed**")),
+        number(figure.cpu_s),
+        number(figure.peak_mib),
+    ]
+
+
+def details_table(rows):
+    def listed(details):
+        return "; ".join(f"{name}: {number(value)}" for name, value in details.items())
+
+    lines = [[r.label, r.figure.what, listed(r.figure.details)] for r in rows if r.figure.details]
+    return table(["", "Work", "Also measured"], lines)
