@@ -17,7 +17,7 @@ from streams.kafka.connection import Connection, KafkaFailed
 T = TypeVar("T")
 Place = tuple[str, int]  # A topic's name without the prefix, and a partition.
 
-_OPTIONS = {"fetch_max_wait_ms": 100, "max_partition_fetch_bytes": 2 << 20, "retry_backoff_ms": 20}
+_OPTIONS = {"fetch_max_wait_ms": 50, "max_partition_fetch_bytes": 2 << 20, "retry_backoff_ms": 20}
 _STALL_S = 60
 _COMMIT_WAIT_S = 2
 
@@ -30,18 +30,18 @@ class Reader:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self._open: set[AsyncExitStack] = set()
+        self._clients = AsyncExitStack()
+        self._idle: list[AIOKafkaConsumer] = []
         try:
-            self._committed = self._start(AsyncExitStack())
-            self._uncommitted = self._start(AsyncExitStack(), isolation_level="read_uncommitted")
+            self._committed = self._start()
+            self._uncommitted = self._start(isolation_level="read_uncommitted")
             self.partitions = self._run(self._count_partitions())
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        for stack in list(self._open):
-            self._stop(stack)
+        asyncio.run_coroutine_threadsafe(self._clients.aclose(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -104,23 +104,21 @@ class Reader:
 
     @contextmanager
     def _consumer(self) -> Iterator[AIOKafkaConsumer]:
-        stack = AsyncExitStack()
+        """Starting one takes far longer than a short reading, so they are used again."""
         try:
-            yield self._start(stack)
+            consumer = self._idle.pop()
+        except IndexError:
+            consumer = self._start()
+        try:
+            yield consumer
         finally:
-            self._stop(stack)
+            if not self._loop.is_closed():
+                self._loop.call_soon_threadsafe(consumer.unsubscribe)
+                self._idle.append(consumer)
 
-    def _start(self, stack: AsyncExitStack, **options: Any) -> AIOKafkaConsumer:
-        self._open.add(stack)
-        return self._run(stack.enter_async_context(self.connection.consumer(**_OPTIONS | options)))
-
-    def _stop(self, stack: AsyncExitStack) -> None:
-        if stack in self._open:
-            self._open.discard(stack)
-            closing = asyncio.run_coroutine_threadsafe(stack.aclose(), self._loop)
-            # The garbage collector may end an abandoned reading from the clients' own thread.
-            if threading.current_thread() is not self._thread:
-                closing.result()
+    def _start(self, **options: Any) -> AIOKafkaConsumer:
+        consumer = self.connection.consumer(**_OPTIONS | options)
+        return self._run(self._clients.enter_async_context(consumer))
 
     def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         try:

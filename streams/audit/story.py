@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from streams.audit.chapters import Chapter, GangNarrator, Narrator, PodNarrator
+from streams.audit.chapters import Chapter, Narrator
+from streams.audit.gang_narrator import GangNarrator
 from streams.audit.history import (
     NOW,
     Journal,
@@ -17,6 +18,7 @@ from streams.audit.history import (
     timers_first,
     up_to,
 )
+from streams.audit.pod_narrator import PodNarrator
 from streams.audit.standing import Standing, standing_of
 from streams.engine import Engine
 from streams.engine.rows import Stage
@@ -128,5 +130,5 @@ def _story(kind: Kind, narrator: Narrator, namesakes: list[str]) -> Story:
     else:
         state = pod.phase.lower() if pod else narrator.ending or "rejected"
     time = format_time(engine.clock_ms) if gang or pod else narrator.chapters[-1].time
-    standing = gang and standing_of(engine, gang)
+    standing = standing_of(engine, gang) if gang else None
     return Story(engine.cluster, kind, name, state, time, narrator.chapters, standing, namesakes)

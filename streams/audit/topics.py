@@ -121,6 +121,13 @@ class TopicJournal(Journal):
         for record in self.reader.records(place, first, end):
             self.on_progress((record.offset - first) / (end - first))
             yield from _checked([record], chains)
+        oldest = self.reader.starts([place])[place]
+        for start in starts:
+            if start.journal_offset < oldest and not chains[start.cluster.encode()].has_moved:
+                raise Damaged(
+                    f"the journal of {start.cluster!r} has expired, with no later checkpoint; "
+                    "read an export with --journal, or name another cluster with --cluster"
+                )
 
     def follow(self, cluster: str, after: int, stop: threading.Event) -> Iterator[list[Envelope]]:
         """The events after a position, as they are committed. An empty list means none is new."""
@@ -158,9 +165,13 @@ class _Chain:
     def __init__(self, start: Checkpoint) -> None:
         self._start, self._position, self._hash = start.position, start.position, start.hash
 
+    @property
+    def has_moved(self) -> bool:
+        return self._position > self._start
+
     def accepts(self, stretch: Stretch, offset: int) -> bool:
         """False for one that lies before the start."""
-        if self._position == self._start and stretch.last_position <= self._start:
+        if not self.has_moved and stretch.last_position <= self._start:
             return False
         where = f"the journal of {stretch.cluster!r} is damaged at offset {offset}"
         if stretch.first_position != self._position + 1:

@@ -84,7 +84,8 @@ class _Replay:
         self._cluster, self._release = start.cluster, __version__
         self._engine = journal.engine(start.cluster, mark_of(start))
         self._checkpoints = {each.position: each for each in checkpoints}
-        kept.unmet.discard(start.hash)
+        if start.position:
+            kept.unmet.discard(start.hash)
 
     def decide(self, stretch: Stretch) -> None:
         self._release = stretch.engine

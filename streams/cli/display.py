@@ -13,7 +13,7 @@ from rich.text import Text
 
 from streams.cli.terminal import plain
 
-_WIDTH_WHEN_PIPED = 120
+_WIDTH_WHEN_PIPED = 110
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from streams.errors import UsageError
 from streams.events.base import Invalid
 from streams.events.times import parse_time
 from streams.kube.convert import converter
+from streams.memory import collect_less_often
 
 JournalOption = Annotated[
     str | None,
@@ -94,6 +95,7 @@ def changes_in(files: list[str]) -> list[Change]:
 @contextmanager
 def reading(file: str | None, brokers: str, prefix: str) -> Iterator[Journal]:
     """The journal, with a progress bar for as long as it is open."""
+    collect_less_often()
     with progress("Replaying") as advance, _opened(file, brokers, prefix) as journal:
         journal.on_progress = advance
         try:

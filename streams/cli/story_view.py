@@ -39,7 +39,7 @@ def show_story(story: Story) -> None:
     show(
         heading,
         chapters,
-        standing and _standing(standing),
+        _standing(standing) if standing else None,
         _holders(standing) if standing and standing.holders else None,
         text(f"Also of this name: {', '.join(story.namesakes)}", "dim")
         if story.namesakes

@@ -3,7 +3,7 @@ from itertools import islice
 
 import msgspec
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import OFFSET_END, TopicPartition
 
 from streams.audit.topics import TopicJournal
 from streams.kafka.checkpoints import decode_checkpoint, encode_checkpoint
@@ -149,6 +149,8 @@ def test_a_trimmed_journal_begins_at_a_checkpoint(on, connection, start_worker):
     assert found["position"] == 2700
     assert on(connection, "journal", "export").out.startswith('{"type":"checkpoint"')
     assert "before the journal starts" in on(connection, "status", "--at-seq", 1).err
+    delete_before(connection, "journal", journal.partition_of("default"), OFFSET_END)
+    assert "has expired, with no later checkpoint" in on(connection, "status").err
 
 
 def test_missing_topics_are_named(sluice, broker):

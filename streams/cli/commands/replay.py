@@ -24,6 +24,7 @@ from streams.cli.kafka_options import (
 )
 from streams.cli.terminal import OutputOption, plain, wants_json
 from streams.errors import UsageError
+from streams.memory import collect_less_often
 
 
 def command(
@@ -47,6 +48,7 @@ def command(
         raise UsageError("give --verify; to see the outputs, pipe an export into `sluice run -`")
     if not all(re.fullmatch("[0-9a-fA-F]{64}", each) for each in head or ()):
         raise UsageError("--head takes 64 hex digits, as `sluice journal head` prints them")
+    collect_less_often()
     since, kept = since_of(start, start_seq), KeptHeads(head or ())
     if file is None:
         from streams.audit.topics import TopicJournal
