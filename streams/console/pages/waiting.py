@@ -1,0 +1,74 @@
+"""The gangs that wait, in their order, and where one of them stands."""
+
+from collections import Counter
+
+from streams.audit.standing import standing_of
+from streams.console.query import Answer, Query
+from streams.console.replica import Replica
+from streams.engine import Engine
+from streams.engine.rows import Gang, Stage
+from streams.events.quantities import to_numbers
+from streams.events.times import format_time
+
+
+def waiting(replica: Replica, query: Query) -> Answer:
+    found = replica.derived(_in_order)
+    if query.queue or query.pool or query.q:
+        found = [gang for gang in found if _is_wanted(gang, query)]
+    reasons = Counter(gang.reason for gang in found if gang.reason)
+    if query.reason:
+        found = [gang for gang in found if gang.reason == query.reason]
+    places = replica.derived(_Places)
+    return {
+        "total": len(found),
+        "reasons": {str(reason): count for reason, count in reasons.most_common()},
+        "rows": [_row(replica.engine, gang, places) for gang in query.page(found)],
+    }
+
+
+def standing(replica: Replica, query: Query) -> Answer:
+    gang = replica.engine.tables.gangs.get(query.name)
+    return {"standing": gang and standing_of(replica.engine, gang)}
+
+
+def _in_order(engine: Engine) -> list[Gang]:
+    return engine.view.waiting()
+
+
+def _is_wanted(gang: Gang, query: Query) -> bool:
+    if query.queue and gang.queue != query.queue:
+        return False
+    if query.pool and not f"{gang.pool}/".startswith(f"{query.pool.rstrip('/')}/"):
+        return False
+    return query.finds(gang.id, gang.queue, gang.pool, gang.namespace)
+
+
+class _Places:
+    """Numbers a line when the first of its gangs is asked about."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._known: dict[str, int] = {}
+
+    def of(self, gang: Gang) -> int | None:
+        if gang.id not in self._known:
+            line = self._engine.view.line_of(gang)
+            self._known.update((each.id, place) for place, each in enumerate(line, 1))
+        return self._known.get(gang.id)
+
+
+def _row(engine: Engine, gang: Gang, places: _Places) -> Answer:
+    why = engine.view.why(gang)
+    return {
+        "gang": gang.id,
+        "namespace": gang.namespace,
+        "queue": gang.queue,
+        "pool": gang.pool,
+        "lane": gang.lane if gang.stage is Stage.POOL else None,
+        "place": places.of(gang),
+        "priority": gang.priority,
+        "submitted": format_time(gang.submitted_ms),
+        "requests": to_numbers(gang.size),
+        "reason": why.reason if why else gang.reason,
+        "message": why.message if why else "",
+    }
