@@ -19,6 +19,7 @@ _STRETCH_BYTES = 512 << 10
 # A checkpoint follows this much deciding, unless writing it would take over a ninth of the time.
 CHECKPOINT_AFTER_S = 2.5
 _DECIDING_PER_CHECKPOINTING = 8
+_MAX_CHECKPOINT_AGE_S = 86_400  # So that a quiet cluster's old journal can be let go too.
 
 
 def new_rows() -> dict[str, Rows]:
@@ -56,7 +57,7 @@ class Cluster:
         stretch = self._stretch or self._open_stretch()
         for output in engine.apply(envelope):
             batch.add(output.stream, self.key, output_record(output))
-            batch.counts.outputs[output.type] += 1
+            batch.counts.note(output, engine)
             if type(output) is EventRejected:
                 stretch.rejections[engine.position] = output.message
                 self._stretch_bytes += len(output.message)
@@ -78,8 +79,7 @@ class Cluster:
                 value = encode_row(table, rows[key]) if key in rows else None
                 batch.add(changelog, encode((self.name, table, key)), value)
             rows.changed.clear()
-        due_s = max(CHECKPOINT_AFTER_S, _DECIDING_PER_CHECKPOINTING * self._checkpoint_cost_s)
-        if self.progress.replay_s >= due_s and not self.damaged:
+        if self._needs_checkpoint():
             self._add_checkpoint(batch, log_ends)
         batch.add(topics.STATE, progress_key(self.name), encode(self.progress))
 
@@ -97,6 +97,7 @@ class Cluster:
             chunks=chunks,
         )
         batch.add(topics.CHECKPOINT_INDEX, self.key, encode_checkpoint(checkpoint))
+        self.progress.checkpointed_at_s = int(time.time())
 
     def _open_stretch(self) -> Stretch:
         self._stretch = Stretch(
@@ -113,6 +114,14 @@ class Cluster:
             stretch.seq, stretch.clock_ms = self.engine.seq, self.engine.clock_ms
             batch.add(topics.JOURNAL, self.key, encode_stretch(stretch))
             self._stretch, self._stretch_bytes = None, 0
+
+    def _needs_checkpoint(self) -> bool:
+        progress = self.progress
+        if not progress.replay_s or (progress.halt and not progress.halt.resuming):
+            return False
+        due_s = max(CHECKPOINT_AFTER_S, _DECIDING_PER_CHECKPOINTING * self._checkpoint_cost_s)
+        age_s = time.time() - progress.checkpointed_at_s
+        return progress.replay_s >= due_s or age_s >= _MAX_CHECKPOINT_AGE_S
 
     def _add_checkpoint(self, batch: Batch, log_ends: Mapping[str, int]) -> None:
         began = time.thread_time()

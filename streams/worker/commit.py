@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from aiokafka import AIOKafkaProducer
 
 from streams.kafka import topics
+from streams.kafka.closing import close_producer
 from streams.kafka.connection import Connection
 from streams.worker import libraries
 from streams.worker.batch import Batch, Record
@@ -41,7 +42,7 @@ class Committer:
             await asyncio.gather(*map(self._producer.partitions_for, names))
 
     async def close(self) -> None:
-        await libraries.abandon(self._producer)
+        await close_producer(self._producer)
 
     async def commit(self, cut: Callable[[], Batch]) -> tuple[Batch, dict[str, int]]:
         """Return the batch, and the offset after its last record in each topic."""

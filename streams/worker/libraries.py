@@ -104,16 +104,6 @@ def never_repeat_end_of_transaction(producer: AIOKafkaProducer) -> None:
     producer.client.send = send_once
 
 
-async def abandon(producer: AIOKafkaProducer) -> None:
-    """Close at once. `stop` would try for ever to send what is queued."""
-    producer._closed = True
-    task = producer._sender.sender_task
-    while task and not task.done():
-        task.cancel()  # Once cancelled, it waits for its requests, until it is cancelled again.
-        await asyncio.wait([task], timeout=0.01)
-    await producer.client.close()
-
-
 @dataclass
 class Poll:
     """One fetch for all shards. The agent gets it as one message, since each costs 100 µs."""

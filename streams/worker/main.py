@@ -1,7 +1,6 @@
 """A worker's process, from its checks at the start to its clean stop."""
 
 import asyncio
-import gc
 import signal
 import tempfile
 from contextlib import suppress
@@ -12,7 +11,8 @@ from aiokafka.errors import KafkaError
 
 from streams import __version__
 from streams.kafka.admin import check_topics, pin_partitions
-from streams.kafka.connection import Connection, KafkaFailed
+from streams.kafka.connection import Connection
+from streams.memory import collect_less_often
 from streams.worker import libraries, logs, web
 from streams.worker.tasks import run_together
 from streams.worker.worker import Worker
@@ -35,8 +35,7 @@ def run_worker(connection: Connection, options: Options) -> None:
     Either way Faust's thread is still there afterwards, so end the process with `os._exit`.
     """
     libraries.patch_aiokafka()
-    # The state is large, long-lived and free of cycles, so frequent collections find nothing.
-    gc.set_threshold(50_000, 20, 100)
+    collect_less_often()
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # For the consumer's thread too.
     asyncio.new_event_loop().run_until_complete(_until_signalled(connection, options))
 
@@ -48,12 +47,13 @@ async def _until_signalled(connection: Connection, options: Options) -> None:
     try:
         await run_together(signalled.wait(), _work(connection, options))
     except KafkaError as error:
-        raise KafkaFailed(f"Kafka at {connection.brokers} failed: {error}") from error
+        raise connection.failure(error) from error
 
 
 async def _work(connection: Connection, options: Options) -> None:
     listener = web.listen(options.http_host, options.http_port)
     partitions = await check_topics(connection)
+    await connection.require_group(connection.prefix)
     await pin_partitions(connection, partitions)
     logs.configure(options.log_level)
     logs.info("starting", version=__version__, brokers=connection.brokers, prefix=connection.prefix)

@@ -55,7 +55,10 @@ class Ownership:
             except EngineBug as bug:
                 logs.engine_failed(bug.cluster, bug.__cause__)
                 self._known_bugs[bug.cluster, bug.source] = bug.reason
-            except (KafkaError, KafkaFailed, TimeoutError) as error:
+            except (KafkaError, KafkaFailed, TimeoutError, asyncio.CancelledError) as error:
+                # aiokafka can leak the cancellation of a task of its own. Only ours means stop.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
                 logs.warning("shard lost", shard=self.partition, error=repr(error))
                 progressed = self.stats.commit_s.count > commits
                 retry_s = _FIRST_RETRY_S if progressed else min(2 * retry_s, _LAST_RETRY_S)

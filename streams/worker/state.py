@@ -64,6 +64,7 @@ class Progress(msgspec.Struct, kw_only=True, rename="camel"):
     v: int = FORMAT
     hash: str = GENESIS.hex()
     replay_s: float = 0.0  # What the events since the last checkpoint took to decide.
+    checkpointed_at_s: int = 0  # By the worker's clock.
     forwarded_from: set[int] = set()  # The other partitions that its events have come by.
     halt: Halt | None = None
     last_resume: str | None = None  # The id of the last `sluice resume`, which waits to see it.

@@ -71,7 +71,10 @@ def new_topics(address, prefix=None, partitions=2):
 def wait_for(condition, what="the condition", timeout_s=120):
     """Return the first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
-    while not (value := condition()):
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, f"waited {timeout_s} s for {what}"
-        time.sleep(0.05)
-    return value
+        # A costly condition is tried less often, or it would starve what it waits for.
+        time.sleep(min(max(0.05, time.monotonic() - began), 2))

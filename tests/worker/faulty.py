@@ -16,7 +16,7 @@ from aiokafka.protocol.transaction import EndTxnRequest
 
 from streams.cli.main import main
 from streams.engine import Engine
-from streams.worker import cluster
+from streams.worker import cluster, decider
 from streams.worker.worker import Worker
 from tests.support.broker import wait_for
 from tests.support.workers import WorkerProcess
@@ -29,12 +29,19 @@ ROOT = Path(__file__).parents[2]
 class FaultyWorker(WorkerProcess):
     """With `poison`, its engine fails on any event that holds those bytes."""
 
-    def __init__(self, connection, log, *arguments, poison="", fault=None, session_s=3):
+    def __init__(
+        self, connection, log, *arguments, poison="", fault=None, session_s=3, max_clusters=""
+    ):
         self._plan = log.with_suffix(".fault")
         if fault:
             self.arm(*fault)
         path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-        env = {"FAULT_FILE": str(self._plan), "POISON": poison, "PYTHONPATH": path}
+        env = {
+            "FAULT_FILE": str(self._plan),
+            "POISON": poison,
+            "PYTHONPATH": path,
+            "MAX_CLUSTERS": str(max_clusters),
+        }
         arguments = ("--session-timeout", str(session_s), *arguments)
         super().__init__(connection, log, *arguments, env=env, module="tests.worker.faulty")
 
@@ -140,5 +147,6 @@ if __name__ == "__main__":
     _patch_agent()
     if os.environ["POISON"]:
         _poison_engine(os.environ["POISON"].encode())
+    decider.MAX_CLUSTERS = int(os.environ["MAX_CLUSTERS"] or decider.MAX_CLUSTERS)
     cluster.CHECKPOINT_AFTER_S = 0.1  # So that faults meet checkpoints too.
     main()

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from tests.support.broker import wait_for
+from tests.support.broker import new_topics, wait_for
 from tests.support.checker import read_journal, verify, wait_until_decided
+from tests.support.commands import SLUICE, as_lines, sluice
 from tests.support.wire import Sender, admin_client, read_outputs, read_topic, wait_for_outputs
 from tests.support.workload import applied, workload
 from tests.worker.stories import cluster_on, gang, one_cluster_each, room, snapshot
@@ -27,13 +28,13 @@ def generated():
 def alibaba():
     if not ALIBABA.exists():
         pytest.skip("the Alibaba trace may not be kept in this repository")
-    lines = subprocess.check_output([sys.executable, ALIBABA, "--gate", "both"]).splitlines()
+    lines = subprocess.check_output([sys.executable, ALIBABA, "--gate", "pools"]).splitlines()
     return [json.loads(line) for line in lines]
 
 
 def sluice_run(events):
-    text = "".join(json.dumps(event) + "\n" for event in events)
-    command = [sys.executable, "-m", "streams", "run", "-"]
+    text = as_lines(*events)
+    command = [*SLUICE, "run", "-"]
     lines = subprocess.run(command, input=text, capture_output=True, text=True).stdout.splitlines()
     return sorted(map(json.loads, lines), key=lambda output: (output["cluster"], output["seq"]))
 
@@ -63,6 +64,21 @@ def test_a_recording_spread_over_the_topics_is_handled_once(connection, start_wo
     events = recording()
     checked = decide_across_a_kill(connection, start_worker, events, None)
     assert (checked["events"], checked["ticks"]) == (len(events), 0)
+
+
+def test_growing_onto_more_partitions_gives_the_same_outputs(broker, connection, start_worker):
+    sender = Sender(connection)
+    sender.send(islice(workload(one_cluster_each()), 1_500))
+    verify(sender, start_worker(connection))
+
+    grown = new_topics(broker.address, partitions=3)
+    export = sluice(connection, "journal", "export").stdout
+    assert sluice(grown, "publish", "--ordered", "-", stdin=export).returncode == 0
+    start_worker(grown)
+    before = read_outputs(connection)
+    # Timers that were running go on, so the new topics may hold more.
+    last = {output["cluster"]: output["seq"] for output in before}
+    wait_for(lambda: [o for o in read_outputs(grown) if o["seq"] <= last[o["cluster"]]] == before)
 
 
 def queue(name, resource, quota):
@@ -171,10 +187,10 @@ def test_workers_share_the_shards_and_a_kept_shard_is_not_restored(connection, s
 def test_a_cluster_far_behind_does_not_hold_up_another_shard(connection, start_worker):
     busy, quiet = one_cluster_each()
     sender = Sender(connection)
-    sender.send(islice(workload([busy]), 150_000))
+    sender.send(islice(workload([busy]), 100_000))
     worker = start_worker(connection).wait_until_ready()
     sender.send([*room(quiet), gang("urgent", quiet)])
     wait_for(lambda: worker.metric("sluice_outputs_total", shard="1", type="gang.admitted"))
 
-    assert worker.metric("sluice_events_total", shard="0") < 150_000
+    assert worker.metric("sluice_events_total", shard="0") < 100_000
     assert len(worker.logged("shards assigned")) == 1

@@ -2,11 +2,10 @@
 
 import base64
 import json
-import subprocess
-import sys
 
 from tests.support.broker import wait_for
 from tests.support.checker import check, gather_evidence, read_journal, wait_until_decided
+from tests.support.commands import sluice
 from tests.support.wire import Sender, read_outputs, wait_for_outputs
 from tests.worker.faulty import FaultyWorker
 from tests.worker.stories import cluster_on, gang, room, squeeze, under_load
@@ -15,9 +14,7 @@ SICK, NEIGHBOUR = cluster_on(0), cluster_on(0, skip=1)
 
 
 def resume(connection, *arguments):
-    where = ["--brokers", connection.brokers, "--prefix", connection.prefix, "--cluster", SICK]
-    command = [sys.executable, "-m", "streams", "resume", *where, "--timeout", "120", *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
+    return sluice(connection, "resume", "--cluster", SICK, "--timeout", 120, *arguments)
 
 
 def admitted(connection):

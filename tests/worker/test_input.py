@@ -3,11 +3,11 @@
 import base64
 import json
 
-from streams.events.limits import MAX_CLUSTERS, MAX_RECORD_BYTES
 from streams.kafka.records import MAX_OUTPUT_BYTES
 from tests.support.broker import new_topics, wait_for
 from tests.support.checker import check, gather_evidence, read_journal, verify
 from tests.support.wire import Sender, read_outputs, wait_for_outputs
+from tests.worker.faulty import FaultyWorker
 from tests.worker.stories import gang, room, snapshot
 
 CODECS = ["gzip", "snappy", "lz4", "zstd"]
@@ -81,22 +81,22 @@ def test_huge_records_and_outputs_do_not_wedge_a_shard(connection, start_worker)
     assert admitted(connection, 1) == ["after"]
     for reject in wait_for_outputs(connection, "event.rejected", 2):
         assert "over the limit" in reject["message"]
-        assert base64.b64decode(reject["original"]) == huge[: MAX_RECORD_BYTES + 1]
+        assert base64.b64decode(reject["original"]) == huge[:4096]
     [stub] = read_outputs(connection, "snapshot")
     assert stub["truncated"] and f"sluice status --at-seq {stub['seq']}" in stub["message"]
 
 
 def test_a_cluster_past_the_limit_is_refused_and_the_others_go_on(broker, start_worker):
-    connection = new_topics(broker.address, partitions=1)
+    connection, limit = new_topics(broker.address, partitions=1), 20
     sender = Sender(connection)
-    sender.send({"type": "tick", "cluster": f"c{n}"} for n in range(MAX_CLUSTERS + 1))
+    sender.send({"type": "tick", "cluster": f"c{n}"} for n in range(limit + 1))
     sender.send([*room("c0"), gang("still", "c0")])
-    worker = start_worker(connection)
+    worker = start_worker(connection, kind=FaultyWorker, max_clusters=limit)
 
     assert admitted(connection, 1) == ["still"]
     [reject] = read_outputs(connection, "event.rejected")
     assert reject["cluster"] == "default"
-    assert f"'c{MAX_CLUSTERS}' would be one more than" in reject["message"]
-    assert json.loads(base64.b64decode(reject["original"]))["cluster"] == f"c{MAX_CLUSTERS}"
+    assert f"'c{limit}' would be one more than" in reject["message"]
+    assert json.loads(base64.b64decode(reject["original"]))["cluster"] == f"c{limit}"
     assert read_journal(connection)["default"][0].rejection == reject["message"]
-    assert worker.metric("sluice_clusters") == MAX_CLUSTERS + 1
+    assert worker.metric("sluice_clusters") == limit + 1

@@ -35,6 +35,7 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import BrokerMetadata
 
+from streams.kafka.closing import close_producer
 from streams.kafka.connection import Connection
 from streams.worker import libraries
 from tests.support.broker import wait_for
@@ -144,7 +145,7 @@ def test_a_commit_without_an_answer_is_not_asked_for_again(connection, guarded, 
             libraries.never_repeat_end_of_transaction(producer)
         await producer.send_and_wait(connection.topic("decisions"), b"x")
         [outcome] = await asyncio.gather(producer.commit_transaction(), return_exceptions=True)
-        await libraries.abandon(producer)
+        await close_producer(producer)
         return len(attempts), isinstance(outcome, KafkaError)
 
     assert asyncio.run(commit()) == (requests, guarded)
@@ -158,7 +159,7 @@ def test_a_producer_that_cannot_send_can_still_be_closed(connection):
         await producer.send(connection.topic("decisions"), b"x")
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(producer.stop(), 1)
-        await asyncio.wait_for(libraries.abandon(producer), 60)
+        await asyncio.wait_for(close_producer(producer), 60)
         before = len(attempts)
         await asyncio.sleep(0.5)
         return len(attempts) - before

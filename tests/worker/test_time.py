@@ -6,7 +6,8 @@ import time
 import pytest
 
 from streams.events.times import parse_time
-from tests.support.checker import read_journal, verify, wait_until_decided
+from tests.support.broker import wait_for
+from tests.support.checker import read_journal, verify
 from tests.support.wire import Sender, read_outputs, wait_for_outputs
 from tests.worker.stories import cluster_on, relief, snapshot, squeeze
 
@@ -60,7 +61,7 @@ def test_a_pod_that_recovered_while_no_worker_ran_is_not_evicted(
     worker = start_worker(connection).wait_until_ready()
     send("pods", squeeze(TIMER_S, cluster))
     squeezed_at = time.time()
-    wait_until_decided(connection, sender.acknowledged)
+    wait_for(lambda: worker.metric("sluice_events_total") == 3)
     assert worker.stop() == 0
     send("nodes", noise(cluster, 15_000))
     # Its own time stands, so the relief is in time even if this machine was slow to send it.
@@ -76,7 +77,7 @@ def test_a_worker_that_was_frozen_catches_up_before_it_ticks(connection, start_w
     worker = start_worker(connection, "--session-timeout", "30").wait_until_ready()
     sender = Sender(connection)
     sender.send(squeeze(TIMER_S), "pods")
-    wait_until_decided(connection, sender.acknowledged)
+    wait_for(lambda: worker.metric("sluice_events_total") == 3)
     worker.freeze()
     time.sleep(0.5)  # Its last fetch is answered with nothing, which it will read on waking.
     sender.send([relief()])

@@ -1,15 +1,15 @@
 """`sluice broker`."""
 
-import signal
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from streams.cli.signals import until_signalled
 from streams.errors import SluiceError
 
 
@@ -23,9 +23,7 @@ def command(
     """Run a one-node Apache Kafka on loopback, until Ctrl-C. Needs Java 17 or later."""
     from streams.dev.broker import KAFKA_VERSION, LocalKafka
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt_once)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    with until_signalled(), ExitStack() as stack:
         directory = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sluice-")))
         print(f"Starting Kafka {KAFKA_VERSION} (the first start fetches 44 MiB)", file=sys.stderr)
         kafka = stack.enter_context(LocalKafka(directory, port=port))
@@ -33,10 +31,3 @@ def command(
         while kafka.nodes[0].running:
             time.sleep(0.2)
         raise SluiceError(f"Kafka stopped by itself: {kafka.nodes[0].last_complaint()}")
-
-
-def _interrupt_once(*_: object) -> None:
-    """A second signal must not cut the shutdown short."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt

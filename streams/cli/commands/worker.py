@@ -1,6 +1,7 @@
 """`sluice worker`."""
 
 import os
+import signal
 import sys
 import traceback
 from enum import StrEnum
@@ -52,6 +53,8 @@ def command(
     log_level: Annotated[LogLevel, typer.Option(help="Logs are JSON lines.")] = LogLevel.INFO,
 ) -> None:
     """Decide, until SIGINT or SIGTERM. Workers with one prefix share the clusters."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))  # Until there is something to wind down.
     from streams.worker.main import Options, run_worker
 
     options = Options(http_host, http_port, session_timeout, skip_lost_input, log_level)
