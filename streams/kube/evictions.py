@@ -31,7 +31,7 @@ class Evictions:
         if command.dry_run:
             self._notices.post(pod, "WouldEvict", message)
         else:
-            self._notices.post(pod, "Evicted", message, warning=True)
+            self._notices.post(pod, "Evicting", message, warning=True)
             self._outbox.stage(_EVICTIONS, pod.uid, pod)
             self._carry_out(pod)
 

@@ -1,11 +1,11 @@
 """Jobs and bare Pods as gangs."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from streams.events.base import Invalid, checked, quoted
+from streams.events.base import Invalid, Natural, checked, quoted
 from streams.events.inputs import GangSubmitted
 from streams.kube import reclaimed
 from streams.kube.objects import (
@@ -33,14 +33,15 @@ _MAX_SECONDS = "kueue.x-k8s.io/max-exec-time-seconds"
 CLASS_KINDS = ("PriorityClass", "WorkloadPriorityClass", "RuntimeClass")
 
 Workload = Job | Pod
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 class Placement(msgspec.Struct, rename="camel", frozen=True):
     """The parts of a workload that an admission changes."""
 
-    parallelism: int
+    parallelism: Natural
     node_selector: dict[str, str]
-    tolerations: list[Json]
+    tolerations: list[dict[str, str | _Int64]]
 
 
 class Admission(msgspec.Struct, omit_defaults=True, frozen=True):
@@ -99,9 +100,10 @@ def gang_id(namespace: str, workload: Meta | Owner) -> str:
 
 
 def admission_of(job: Job) -> Admission | None:
+    """Whoever may edit the Job can write this note, so it never grants anything."""
     try:
         return msgspec.json.decode(job.metadata.annotations[ADMISSION], type=Admission)
-    except (KeyError, msgspec.DecodeError):
+    except (KeyError, msgspec.DecodeError, RecursionError):
         return None
 
 

@@ -6,22 +6,28 @@ and so which deletions it missed, and which decisions are still to be carried ou
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
 import msgspec
 import orjson
 from aiokafka import AIOKafkaProducer, TopicPartition
-from aiokafka.errors import KafkaError, ProducerFenced
+from aiokafka.errors import InvalidProducerEpoch, KafkaError, ProducerFenced
 
 from streams.events.inputs import Event
 from streams.kafka import topics
 from streams.kafka.client import Connection, KafkaFailed, Publisher, Unreachable
+from streams.kafka.closing import close_producer
 from streams.kafka.formats import FORMAT, require_known_format
 from streams.worker import libraries
 
-_DEADLINE_S = 25  # An idempotent producer retries for ever. This falls before the broker's limit.
+# A transaction that a killed bridge leaves open holds up its partitions, so it must expire soon.
+_TRANSACTION_S = 15
+_DEADLINE_S = 12  # An idempotent producer retries for ever.
+_STALL_S = 60  # A read may have to wait out the open transaction of another cluster's bridge.
+_LAST_COMMIT_S = 3
+_FENCED = (ProducerFenced, InvalidProducerEpoch)
 _MAX_STAGED = 2_000
 Rows = defaultdict[str, dict[str, Any]]  # By table and key.
 
@@ -79,8 +85,7 @@ class Outbox:
             committed = self._committed
             self._events, self._changed, self._committed = [], set(), asyncio.Event()
             self._staged.clear()
-            async with asyncio.timeout(_DEADLINE_S):
-                await self._commit(events, records)
+            await _to_its_end(self._commit(events, records))
             committed.set()
 
     def _record(self, table: str, key: str) -> tuple[bytes, bytes | None]:
@@ -100,6 +105,19 @@ class Outbox:
         await self._producer.commit_transaction()
 
 
+async def _to_its_end(commit: Coroutine[Any, Any, None]) -> None:
+    """Even when cancelled, give a transaction a moment to end."""
+    task = asyncio.create_task(commit)
+    try:
+        await asyncio.wait_for(asyncio.shield(task), _DEADLINE_S)
+    except asyncio.CancelledError:
+        await asyncio.wait([task], timeout=_LAST_COMMIT_S)
+        raise
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
 @asynccontextmanager
 async def open_outbox(connection: Connection, cluster: str) -> AsyncIterator[Outbox]:
     """Fence the cluster's last bridge, then read what it committed."""
@@ -109,7 +127,7 @@ async def open_outbox(connection: Connection, cluster: str) -> AsyncIterator[Out
     producer = AIOKafkaProducer(
         **connection.client_options(),
         transactional_id=f"{connection.prefix}-kube-{cluster}",
-        transaction_timeout_ms=(_DEADLINE_S + 5) * 1000,
+        transaction_timeout_ms=_TRANSACTION_S * 1000,
         retry_backoff_ms=20,
         max_batch_size=512 << 10,
         max_request_size=topics.MAX_MESSAGE_BYTES,
@@ -117,23 +135,21 @@ async def open_outbox(connection: Connection, cluster: str) -> AsyncIterator[Out
     )
     libraries.never_repeat_end_of_transaction(producer)
     try:
-        await asyncio.wait_for(producer.start(), _DEADLINE_S)
+        await asyncio.wait_for(producer.start(), _STALL_S)
         rows = await _read_rows(connection, cluster, place)
         partitions = dict.fromkeys(topics.INPUTS, shards)
         publisher = Publisher(connection, producer, partitions, False, _DEADLINE_S)
         yield Outbox(cluster, rows, producer, publisher, place)
-    except TimeoutError as error:
-        raise Unreachable(
-            f"Kafka at {connection.brokers} was silent for {_DEADLINE_S} s"
-        ) from error
+    except (TimeoutError, ConnectionAbortedError) as error:
+        raise Unreachable(f"Kafka at {connection.brokers} did not answer in time") from error
     except (KafkaError, KafkaFailed) as error:
-        if isinstance(error, ProducerFenced) or isinstance(error.__cause__, ProducerFenced):
+        if isinstance(error, _FENCED) or isinstance(error.__cause__, _FENCED):
             raise Fenced(f"another bridge has taken over the cluster {cluster!r}") from error
         if isinstance(error, KafkaError):
             raise connection.failure(error) from error
         raise
     finally:
-        await libraries.abandon(producer)
+        await close_producer(producer)
 
 
 async def _read_rows(connection: Connection, cluster: str, place: TopicPartition) -> Rows:
@@ -144,11 +160,11 @@ async def _read_rows(connection: Connection, cluster: str, place: TopicPartition
     latest: dict[bytes, bytes | None] = {}
     async with connection.consumer(fetch_max_wait_ms=20) as reader:
         reader.assign([place])
-        async with asyncio.timeout(_DEADLINE_S) as deadline:
+        async with asyncio.timeout(_STALL_S) as deadline:
             while await reader.position(place) < end:
                 for records in (await reader.getmany(timeout_ms=20)).values():
                     latest |= {r.key: r.value for r in records if (r.key or b"").startswith(ours)}
-                    deadline.reschedule(asyncio.get_running_loop().time() + _DEADLINE_S)
+                    deadline.reschedule(asyncio.get_running_loop().time() + _STALL_S)
     rows: Rows = defaultdict(dict)
     for stored_key, value in latest.items():
         if value is not None:

@@ -40,7 +40,7 @@ def tolerance(meta: Meta) -> float | None:
         value = orjson.loads(text).get("suppression_tolerance_rate")
         if value is None:
             return None
-        if (rate := _number(str(value))) >= 0:
+        if isinstance(value, str | int | float) and (rate := _number(str(value))) >= 0:
             return rate if math.isfinite(rate) else None
     example = '{"suppression_tolerance_rate": "1.2"}'
     raise Invalid(_KATALYST_CPU, f"{quoted(text)} gives no rate of 0 or more, as {example} does")

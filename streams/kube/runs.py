@@ -20,6 +20,9 @@ from streams.kube import gangs
 from streams.kube.gangs import Classes, Workload
 from streams.kube.objects import Job, Pod, holds
 
+# Each task given back is an event. A Job that shrinks by more at once is submitted afresh.
+_MAX_SHRINK = 20_000
+
 
 class Phase(StrEnum):
     UNDECIDED = "undecided"
@@ -81,7 +84,7 @@ class Run(msgspec.Struct, rename="camel", omit_defaults=True):
 
     def is_outgrown(self, workload: Workload, wanted: GangSubmitted) -> bool:
         """Whether the workload now asks for something else than was submitted."""
-        if gangs.pods_needed(workload) > self.live_tasks:
+        if not 0 <= self.live_tasks - gangs.pods_needed(workload) <= _MAX_SHRINK:
             return True
         if is_held(workload):
             return _demands(wanted) != _demands(self.submitted)
@@ -104,8 +107,9 @@ class Run(msgspec.Struct, rename="camel", omit_defaults=True):
         return events
 
     def follow_progress(self, workload: Workload) -> list[Event]:
+        spare = self.live_tasks - gangs.pods_needed(workload)
         done = range(
-            self.finished_tasks, self.submitted.tasks[0].count - gangs.pods_needed(workload)
+            self.finished_tasks, self.finished_tasks + spare if spare <= _MAX_SHRINK else 0
         )
         self.finished_tasks += len(done)
         events: list[Event] = [TaskFinished(gang=self.gang, index=index) for index in done]

@@ -108,7 +108,7 @@ class Workloads:
             case EvictGang():
                 run.evict(output)
                 message = f"{output.reason}: {output.message}"
-                self._notices.post(target, "Evicted", message, warning=True, seq=output.attempt)
+                self._notices.post(target, "Evicting", message, warning=True, seq=output.attempt)
             case GangReserved():
                 awaited = ", ".join(output.checks) or "its pool"
                 run.wait("QuotaReserved", f"holds quota in {output.queue}, and waits for {awaited}")

@@ -115,7 +115,7 @@ def main():
         worker = WorkerProcess(connection, directory / "worker.log")
         stack.callback(worker.kill)
         worker.wait_until_ready()
-        children = plane.children | {"worker": worker, "kafka": kafka.brokers[1]}
+        children = plane.children | {"worker": worker, "kafka": kafka.nodes[0]}
         processes = {name: child.process.pid for name, child in children.items()}
         processes["driver"] = psutil.Process().pid
         for run in range(options.runs):

@@ -79,7 +79,7 @@ class Site:
 
     def close(self):
         for bridge in self.bridges:
-            bridge.kill()
+            bridge.stop()
             print(f"--- {bridge.log.name}\n{bridge.log.read_text()[-6000:]}")
         for manifest in reversed(self._created):
             with suppress(Refused):

@@ -42,7 +42,7 @@ def test_two_teams_borrow_are_reclaimed_and_run_again(site):
 
     lender = site.create(job("lender", "b", pods=2))
     site.wait_for_job(borrower, suspended=True)
-    assert site.wait_for_notice(borrower, "Evicted").startswith("InCohortReclamation: ")
+    assert site.wait_for_notice(borrower, "Evicting").startswith("InCohortReclamation: ")
     site.reap(borrowed[:3])
     site.wait_for_event("pod.deleted", uid=borrowed[2]["metadata"]["uid"])
     assert site.usage() == {"a": 4}
@@ -145,7 +145,7 @@ def test_a_squeezed_pod_is_evicted_but_not_one_under_a_budget_or_a_namesake(site
 
     plain = site.run_pod(squeezed_pod(site, "plain"))
     wait_for(lambda: site.is_terminating(plain), "the eviction")
-    assert site.wait_for_notice(plain, "Evicted").startswith("CpuSuppression: ")
+    assert site.wait_for_notice(plain, "Evicting").startswith("CpuSuppression: ")
     assert not site.is_terminating(guarded)
 
     site.crash(bridge)
@@ -168,7 +168,7 @@ def test_a_dry_run_is_never_carried_out(site):
     site.create(job("lender", "b", pods=2))
     site.wait_for_notice(squeezed, "WouldEvict")
     site.wait_for_notice(borrower, "WouldEvict")
-    site.wait_for_job(site.create(job("later", "b", cpu="0")), suspended=False)
+    site.wait_for_job(site.create(*queues("c", 1), job("later", "c")), suspended=False)
     assert not site.is_terminating(squeezed)
     assert not site.get(borrower)["spec"]["suspend"]
 

@@ -29,7 +29,7 @@ def tried(site, manifest):
 
 @contextmanager
 def policy(site, name):
-    probes = job(suspend=False), pod(queue="q")
+    probes = job("probe", suspend=False), pod("probe", queue="q")
 
     def changed():
         specs = [tried(site, probe) for probe in probes]
