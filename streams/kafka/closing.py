@@ -1,34 +1,57 @@
-"""Closes aiokafka's clients, whose own `stop` hangs or fails while the brokers are away.
+"""Closes aiokafka's clients. Their own `stop` can hang, or raise a stray CancelledError.
 
-This takes private names. tests/client/test_outages.py shows the need for them.
+This takes private names. The tests of outages and of TLS show the need for them.
 """
 
 import asyncio
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.conn import CloseReason
 
-_PATIENCE_S = 5
+_PATIENCE_S = 2
 
 
 async def close_producer(producer: AIOKafkaProducer) -> None:
     """Drop what is still queued: sent later, it could overtake a new producer's records."""
     producer._closed = True
-    await _end(producer._sender.sender_task)
-    await producer.client.close()
+    try:
+        await _end(producer._sender.sender_task)
+    finally:
+        await _hang_up(producer.client)
 
 
 async def close_consumer(consumer: AIOKafkaConsumer) -> None:
-    """If a fetch is waiting to retry, `stop` ends half way with a CancelledError of its own."""
-    stopping = asyncio.create_task(consumer.stop())
+    """Each part closes in a task, since one that is waiting to retry ends as if cancelled."""
+    consumer._closed = True
+    parts = [part for part in (consumer._coordinator, consumer._fetcher) if part]
+    closing = [asyncio.create_task(part.close()) for part in parts]
     try:
-        await asyncio.wait([stopping], timeout=_PATIENCE_S)
+        if closing:
+            await asyncio.wait(closing, timeout=_PATIENCE_S)
     finally:
-        await _end(stopping)
-        await _end(consumer._fetcher and consumer._fetcher._fetch_task)
-        await consumer._client.close()
+        fetches = consumer._fetcher._pending_tasks if consumer._fetcher else ()
+        await _end(*closing, *fetches)
+        await _hang_up(consumer._client)
 
 
-async def _end(task: asyncio.Task[None] | None) -> None:
-    while task and not task.done():
-        task.cancel()  # Once cancelled, it waits for its requests, until it is cancelled again.
-        await asyncio.wait([task], timeout=0.01)
+async def close_admin(admin: AIOKafkaAdminClient) -> None:
+    await _hang_up(admin._client)
+
+
+async def _hang_up(client: AIOKafkaClient) -> None:
+    """A polite end to TLS would wait 30 s whenever a fetch is still under way."""
+    await _end(client._sync_task)
+    for link in list(client._conns.values()):
+        writer = link._writer
+        link.close(reason=CloseReason.SHUTDOWN)
+        if writer:
+            writer.transport.abort()
+    await asyncio.sleep(0)  # The sockets close in the loop's next turn.
+
+
+async def _end(*tasks: asyncio.Task[object] | None) -> None:
+    while running := [task for task in tasks if task and not task.done()]:
+        for task in running:
+            task.cancel()  # Once cancelled, it waits for its requests, until it is cancelled again.
+        await asyncio.wait(running, timeout=0.01)

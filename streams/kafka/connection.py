@@ -25,7 +25,7 @@ from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streams.errors import SluiceError, UsageError
-from streams.kafka.closing import close_consumer, close_producer
+from streams.kafka.closing import close_admin, close_consumer, close_producer
 from streams.kafka.credentials import Sasl, sasl_from, tls_from
 
 _CONNECT_TIMEOUT_S = 8
@@ -147,7 +147,7 @@ class Connection:
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
         await self.check()
         client = AIOKafkaAdminClient(**self.client_options())
-        async with self._running(client.start, client.close):
+        async with self._running(client.start, lambda: close_admin(client)):
             yield client
 
     @asynccontextmanager

@@ -49,6 +49,7 @@ class Follower:
         self._named = named
         self._timeout_s = timeout_s
         self._offsets: dict[str, int] = {}
+        self._stored: dict[str, int] = {}
         self._uncommitted: deque[OutputRecord] = deque()
         self._ready: deque[Output | Opaque] = deque()
         self._handled_seq = self._current_seq = 0
@@ -74,24 +75,25 @@ class Follower:
 
     async def commit(self, seq: int) -> None:
         """Store that all outputs up to `seq` are handled: this name never gets them again."""
-        if not self._uncommitted or self._uncommitted[0].seq > seq:
-            return
         while self._uncommitted and self._uncommitted[0].seq <= seq:
             record = self._uncommitted.popleft()
             self._offsets[record.stream] = record.offset + 1
-        await self._store()
+        if self._offsets != self._stored:
+            await self._store()
 
     async def _begin(self) -> None:
         """Store the starting place, or a restart before the first output would start later."""
-        for stream, place in self._places.items():
-            self._offsets[stream] = await self._feed.consumer.position(place)
+        async with self._explained(), asyncio.timeout(self._timeout_s):
+            for stream, place in self._places.items():
+                self._offsets[stream] = await self._feed.consumer.position(place)
         await self._store()
 
     async def _store(self) -> None:
         """All three each time, because Kafka forgets an offset that stands for a week."""
-        offsets = {self._places[stream]: offset for stream, offset in self._offsets.items()}
+        offsets = dict(self._offsets)
         async with self._explained(), asyncio.timeout(self._timeout_s):
-            await self._feed.consumer.commit(offsets)
+            await self._feed.consumer.commit({self._places[s]: n for s, n in offsets.items()})
+        self._stored = offsets
 
     @asynccontextmanager
     async def _explained(self) -> AsyncIterator[None]:
