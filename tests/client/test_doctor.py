@@ -61,3 +61,11 @@ def test_each_fault_is_found_with_its_remedy(connection):
     (deleted,) = admin.delete_records([TopicPartition(connection.topic("nodes"), 1, 1)]).values()
     deleted.result(60)
     assert "--skip-lost-input" in complaints(connection)["lag"]
+
+
+def test_a_transaction_left_open_is_found(connection):
+    sender = Sender(connection, transactional_id=connection.prefix)
+    sender.producer.init_transactions()
+    sender.producer.begin_transaction()
+    sender.send([{"type": "tick"}])
+    assert "in a transaction that is still open" in complaints(connection)["lag"]

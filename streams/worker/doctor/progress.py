@@ -32,6 +32,7 @@ _NO_COORDINATOR = (
     CoordinatorLoadInProgressError,
     NotCoordinatorError,
 )
+_Offsets = Mapping[TopicPartition, int]
 _Rows = Mapping[tuple[int, bytes], bytes]  # By shard and key.
 
 
@@ -64,7 +65,14 @@ async def check_progress(connection: Connection, shards: int, max_lag_s: float) 
         async with connection.consumer(fetch_max_wait_ms=50) as reader:
             rows = await _worker_rows(connection, reader, shards)
             positions = dict(_positions(connection, rows, shards))
-            return [await _check_lag(reader, positions, max_lag_s), *_check_clusters(rows)]
+            stable_ends = await reader.end_offsets(list(positions))
+            lag = (
+                await _lost_input(reader, positions)
+                or await _late_event(reader, positions, max_lag_s)
+                or await _open_transaction(connection, stable_ends, max_lag_s)
+                or Finding("lag", "ok", f"no event has waited for more than {max_lag_s:g} s")
+            )
+            return [lag, *_check_clusters(rows)]
     except TimeoutError as error:
         raise Unreachable(f"Kafka at {connection.brokers} was silent for {_STALL_S} s") from error
 
@@ -82,7 +90,7 @@ async def _worker_rows(connection: Connection, reader: AIOKafkaConsumer, shards:
 async def _next_records(
     reader: AIOKafkaConsumer, place: TopicPartition, end: int
 ) -> list[ConsumerRecord]:
-    """None if only transaction markers and aborted records are left before `end`."""
+    """Empty if only transaction markers and aborted records are left before `end`."""
     async with asyncio.timeout(_STALL_S):
         while await reader.position(place) < end:
             if records := (await reader.getmany(place, timeout_ms=50)).get(place):
@@ -100,40 +108,52 @@ def _positions(
             yield TopicPartition(connection.topic(name), shard), offsets.get(name, 0)
 
 
-async def _check_lag(
-    reader: AIOKafkaConsumer, positions: Mapping[TopicPartition, int], max_lag_s: float
-) -> Finding:
+async def _lost_input(reader: AIOKafkaConsumer, positions: _Offsets) -> Finding | None:
     starts = await reader.beginning_offsets(list(positions))
-    if lost := [place for place, offset in positions.items() if offset < starts[place]]:
-        return Finding(
-            "lag",
-            "problem",
-            f"input on {lost[0].topic} partition {lost[0].partition} expired before it was read; "
-            "start a worker with --skip-lost-input, and send the current state again",
-        )
-    waiting = await _first_waiting(reader, positions)
-    age_s = max((time.time() - record.timestamp / 1000 for record in waiting), default=0)
-    if age_s <= max_lag_s:
-        return Finding("lag", "ok", f"no event has waited for more than {max_lag_s:g} s")
-    oldest = min(waiting, key=lambda record: record.timestamp)
-    return Finding(
-        "lag",
-        "problem",
-        f"an event on {oldest.topic} partition {oldest.partition} has waited {age_s:.0f} s; "
-        "read the workers' logs, and if they are merely busy, run one for each partition",
-    )
+    for place, offset in positions.items():
+        if offset < starts[place]:
+            return Finding(
+                "lag",
+                "problem",
+                f"input on {place.topic} partition {place.partition} expired before it was read; "
+                "start a worker with --skip-lost-input, and send the current state again",
+            )
+    return None
 
 
-async def _first_waiting(
-    reader: AIOKafkaConsumer, positions: Mapping[TopicPartition, int]
-) -> list[ConsumerRecord]:
+async def _late_event(
+    reader: AIOKafkaConsumer, positions: _Offsets, max_lag_s: float
+) -> Finding | None:
+    if not (late := await _oldest(reader, positions, max_lag_s)):
+        return None
+    remedy = "read the workers' logs, and if they are merely busy, run one for each partition"
+    return Finding("lag", "problem", f"{late}; {remedy}")
+
+
+async def _open_transaction(
+    connection: Connection, stable_ends: _Offsets, max_lag_s: float
+) -> Finding | None:
+    """It hides all later records from the workers, which then see no lag."""
+    async with connection.consumer(isolation_level="read_uncommitted") as reader:
+        if not (late := await _oldest(reader, stable_ends, max_lag_s)):
+            return None
+    remedy = "stop its producer, which `kafka-transactions.sh describe-producers` names"
+    return Finding("lag", "problem", f"{late}, in a transaction that is still open; {remedy}")
+
+
+async def _oldest(reader: AIOKafkaConsumer, positions: _Offsets, max_age_s: float) -> str | None:
+    """Describe the oldest of the records at these positions, if it is too old."""
+    asked_s = time.time()
     reader.assign(list(positions))
     for place, offset in positions.items():
         reader.seek(place, offset)
-    waiting = []
+    firsts = []
     for place, end in (await reader.end_offsets(list(positions))).items():
-        waiting += (await _next_records(reader, place, end))[:1]
-    return waiting
+        firsts += (await _next_records(reader, place, end))[:1]
+    oldest = min(firsts, key=lambda record: record.timestamp, default=None)
+    if oldest is None or (age_s := asked_s - oldest.timestamp / 1000) <= max_age_s:
+        return None
+    return f"an event on {oldest.topic} partition {oldest.partition} has waited {age_s:.0f} s"
 
 
 def _check_clusters(rows: _Rows) -> Iterable[Finding]:
