@@ -1,0 +1,63 @@
+"""How a run ends: input stops, the executor catches up, and then every gang finishes."""
+
+from collections import Counter
+
+from tests.simulation.trial import Violation
+
+_MOST_EVICTIONS = 12  # of one gang, once input has stopped
+_MOST_SILENT_TICKS = 10  # In a dry run each tick starts a pool's timer again.
+
+
+def let_evictions_stop(trial):
+    """Obey every output in turn, and let every timer fire, until nothing more happens."""
+    evictions, silent = Counter(), 0
+    while silent < _MOST_SILENT_TICKS:
+        events = _owed(trial)
+        if not events and (due_ms := trial.store.engine.next_timer_ms) is not None:
+            events = [{"type": "tick", "time": due_ms / 1000}]
+        if not events:
+            return
+        outputs = [output for event in events for output in trial.send(event)]
+        silent = 0 if outputs or events[0]["type"] != "tick" else silent + 1
+        evictions.update(
+            (o["gang"], o.get("reason", "TakenBack"))
+            for o in outputs
+            if o["type"] in ("evict.gang", "gang.reserved")
+        )
+        if max(evictions.values(), default=0) > _MOST_EVICTIONS:
+            raise Violation("evictions_stop", evictions.most_common(4))
+
+
+def _owed(trial):
+    tables = trial.store.tables
+    doomed = {name for name, row in tables["gangs"].items() if row.eviction}
+    events = [
+        {"type": "pod.deleted", "uid": uid}
+        for uid, row in tables["pods"].items()
+        if row.eviction or row.gang in doomed
+    ]
+    for name, row in tables["gangs"].items():
+        run = {"gang": name, "attempt": row.attempt}
+        if name in doomed:
+            events.append({"type": "gang.stopped", **run})
+        elif row.stage == "admitted" and (not row.started or row.unready_ms is not None):
+            events.append({"type": "gang.started", **run})
+        elif row.stage == "checks":
+            ready = {"type": "check.updated", "gang": name, "state": "Ready"}
+            events += [ready | {"check": check} for check in row.reservation.checks]
+    return events
+
+
+def finish_everything(trial):
+    books = trial.books
+    for name in list(books.gangs):
+        trial.send({"type": "gang.finished", "gang": name})
+    for uid in list(books.pods):
+        trial.send({"type": "pod.deleted", "uid": uid})
+    # Under a `maxPerMinute` of 0, what is held back would never get its turn.
+    settings = {"kind": "Settings", "metadata": {"name": "settings"}}
+    trial.send({"type": "config.deleted", "object": settings})
+    trial.send({"type": "snapshot.requested", "time": books.now_ms / 1000 + 3600})
+    for table in ("gangs", "pods", "pool_allocation", "queue_usage", "timers", "held_back"):
+        if rows := trial.store.tables[table]:
+            raise Violation("tables_return_to_zero", (table, dict(rows)))
