@@ -117,9 +117,10 @@ class Roster:
             self._deactivate(gang, "gang.updated asked for that")
         elif event.active and gang.deactivated is not None:
             gang.deactivated, gang.timeouts, gang.not_before_ms = None, 0, None
-            # Its time counts afresh from now, even if it has not stopped yet.
-            running = gang.stage is Stage.ADMITTED
-            gang.ran_ms = gang.admitted_ms - self._context.now_ms if running else 0
+            # A time limit that is used up counts afresh from now, even if it has not stopped yet.
+            run_ms = self._context.now_ms - gang.admitted_ms if gang.stage is Stage.ADMITTED else 0
+            if gang.max_execution_ms and gang.ran_ms + run_ms >= gang.max_execution_ms:
+                gang.ran_ms = -run_ms
             self._context.save(gang)
             self._lifecycle.reconsider(gang)
 
