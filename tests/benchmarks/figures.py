@@ -21,6 +21,7 @@ class Figure:
     peak_mib: float | None = None
     details: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    profile: dict[str, int] = field(default_factory=dict)  # Samples, by source file.
 
     @property
     def ratio(self):

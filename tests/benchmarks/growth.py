@@ -106,7 +106,9 @@ def inputs(lab):
 
 def run(lab):
     for name, (*_, weighed) in DIMENSIONS.items():
-        (few, small), (many, large) = ((n, _measure(name, parts)) for n, parts in _sizes(lab, name))
+        (few, small), (many, large) = (
+            (n, _measure(lab, name, parts)) for n, parts in _sizes(lab, name)
+        )
         what = f"{many:,} {name}, against {few:,}"
         yield Figure(what, large["µs"], "µs/event", small["µs"], at_most=2, **large["costs"])
         if weighed:
@@ -114,14 +116,16 @@ def run(lab):
             yield Figure(f"memory for each of {many:,} {name}", each_kib, "KiB", at_most=2)
 
 
-def _measure(name, parts):
+def _measure(lab, name, parts):
     with SluiceRun() as sluice:
-        configured, filled, churned = [sluice.feed(make.as_lines(part)) for part in parts]
+        configured, filled = [sluice.feed(make.as_lines(part)) for part in parts[:2]]
+        with lab.profile(sluice.pid) as profile:
+            churned = sluice.feed(make.as_lines(parts[2]))
         sluice.feed(make.as_lines([make.SNAPSHOT]))
     check = check_pods if name == "pods" else check_gangs
     check([event for part in parts for event in part], sluice.outputs()["default"])
     return {
         "µs": 1e6 * churned.cpu_s / len(parts[-1]),
         "filling MiB": filled.resident_mib - configured.resident_mib,
-        "costs": churned.costs,
+        "costs": churned.costs | {"profile": profile},
     }

@@ -40,7 +40,7 @@ def run(lab):
 def against_the_floor(lab, what, lines, target, check):
     """The floor is taken before and after, in case the machine's speed drifts."""
     floor_before_s = floor_s(lines, 0.3 * lab.scale)
-    with SluiceRun() as sluice:
+    with SluiceRun() as sluice, lab.profile(sluice.pid) as profile:
         cost = sluice.feed(lines)
     floor_mean_s = (floor_before_s + floor_s(lines, 0.3 * lab.scale)) / 2
     clusters, count = sluice.outputs(), lines.count(b"\n")
@@ -49,7 +49,7 @@ def against_the_floor(lab, what, lines, target, check):
         check(outputs)
     details = {"events": count, "outputs": sum(map(len, clusters.values()))}
     per_event = [1e6 * cost.cpu_s / count, "µs/event", 1e6 * floor_mean_s / count]
-    return Figure(what, *per_event, at_most=target, details=details, **cost.costs)
+    return Figure(what, *per_event, at_most=target, details=details, profile=profile, **cost.costs)
 
 
 def _check(steps, outputs):

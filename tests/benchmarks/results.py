@@ -26,15 +26,26 @@ class Row:
         }
         details = {name: median(figure.details[name] for figure in runs) for name in first.details}
         middle = sorted(runs, key=lambda figure: figure.ratio)[len(runs) // 2]
-        figure = replace(middle, **numbers, details=details)
+        figure = replace(middle, **numbers, details=details, profile=runs[-1].profile)
         return cls(label, figure, median(ratios), min(ratios), max(ratios))
 
     @property
     def share_of_allowance(self):
-        """Up to 1 meets the target. None if there is no target."""
+        """Up to 1 meets the target."""
         if self.figure.at_most:
             return self.ratio / self.figure.at_most
-        return self.figure.at_least / self.ratio if self.figure.at_least else None
+        return self.figure.at_least / self.ratio
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All the runs of one benchmark."""
+
+    name: str
+    rows: list[Row]
+    runs: int
+    took_s: float
+    load_average: float
 
 
 def number(value):
@@ -66,7 +77,7 @@ def figures_table(rows):
 def _cells(row):
     figure, share = row.figure, row.share_of_allowance
     unit = "×" if figure.baseline else f" {figure.unit}"
-    target = f"≤ {figure.at_most}{unit}" if figure.at_most else f"≥ {figure.at_least}{unit}"
+    target = f"≤ {figure.at_most:g}" if figure.at_most else f"≥ {figure.at_least:g}"
     spread = f" ({number(row.least)}–{number(row.most)})" if row.least < row.most else ""
     return [
         row.label,
@@ -74,7 +85,8 @@ def _cells(row):
         f"{number(figure.value)} {figure.unit}",
         number(figure.baseline),
         f"{number(row.ratio)}×{spread}" if figure.baseline else "",
-        *(("", "") if share is None else (target, "met" if share <= 1 else "**missed**")),
+        target + unit,
+        "met" if share <= 1 else "**missed**",
         number(figure.cpu_s),
         number(figure.peak_mib),
     ]
@@ -86,3 +98,12 @@ def details_table(rows):
 
     lines = [[r.label, r.figure.what, listed(r.figure.details)] for r in rows if r.figure.details]
     return table(["", "Work", "Also measured"], lines)
+
+
+def profiles_table(rows):
+    def largest(samples):
+        total, files = sum(samples.values()), sorted(samples, key=samples.get, reverse=True)
+        return ", ".join(f"`{file}` {samples[file] / total:.0%}" for file in files[:8])
+
+    lines = [[r.label, r.figure.what, largest(r.figure.profile)] for r in rows if r.figure.profile]
+    return table(["", "Work", "Share of the samples, by the file of the innermost frame"], lines)

@@ -17,12 +17,13 @@ _MARK = "end-of-part"  # An empty cluster, whose snapshot shows that all before 
 
 
 class SluiceRun(AbstractContextManager):
-    """Entering waits until it has started up. `keep` says whether to keep its outputs."""
+    """Entering waits until it has started up."""
 
-    def __init__(self, keep=True):
+    def __init__(self):
         command = [sys.executable, "-m", "streams", "run", "-", "--output", "json"]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._keep, self._printed, self._marks = keep, [], queue.SimpleQueue()
+        self.pid = self._process.pid
+        self._printed, self._marks = [], queue.SimpleQueue()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -40,12 +41,12 @@ class SluiceRun(AbstractContextManager):
 
     def feed(self, lines):
         """What it cost to decide these lines and print their outputs."""
-        before = Reading.of(self._process.pid)
+        before = Reading.of(self.pid)
         self._process.stdin.write(lines)
         self._process.stdin.write(as_lines([SNAPSHOT | {"cluster": _MARK}]))
         self._process.stdin.flush()
         assert self._marks.get(), "sluice run ended early"
-        return Reading.of(self._process.pid) - before
+        return Reading.of(self.pid) - before
 
     def outputs(self):
         """By cluster."""
@@ -58,8 +59,7 @@ class SluiceRun(AbstractContextManager):
     def _read(self):
         last, mark = b"", orjson.dumps({"cluster": _MARK})[1:-1]
         while chunk := self._process.stdout.read1(1 << 20):
-            if self._keep:
-                self._printed.append(chunk)
+            self._printed.append(chunk)
             last = (last + chunk)[-4096:]
             if last.endswith(b"\n") and mark in last:
                 last = b""
