@@ -15,7 +15,7 @@ from streams.audit.history import Journal, Mark
 from streams.audit.state import engine_from
 from streams.engine import Engine
 from streams.events.decode import Envelope
-from streams.events.files import read_events
+from streams.events.files import Converter, as_applied, read_events
 from streams.kafka.formats import Damaged
 from streams.kafka.journal import GENESIS, link
 
@@ -30,8 +30,9 @@ class Line(NamedTuple):
 class FileJournal(Journal):
     """Each reading starts from the top of the file. `-` is standard input."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, convert: Converter = as_applied) -> None:
         super().__init__()
+        self._convert = convert
         self.name = "standard input" if path == "-" else str(path)
         self.first_unreadable: str | None = None  # Outside an export, where none is expected.
         self._cleanup = ExitStack()
@@ -68,7 +69,9 @@ class FileJournal(Journal):
         """Those of every cluster, checked."""
         size = max(self._path.stat().st_size, 1) if self._path.is_file() else 1
         chain = _Chain()
-        located = read_events(self._path, on_read=lambda done: self.on_progress(done / size))
+        located = read_events(
+            self._path, convert=self._convert, on_read=lambda done: self.on_progress(done / size)
+        )
         for number, envelope in located:
             try:
                 line = chain.check(number, envelope)

@@ -109,7 +109,7 @@ def reading(file: str | None, brokers: str, prefix: str) -> Iterator[Journal]:
 
 def _opened(file: str | None, brokers: str, prefix: str) -> Journal:
     if file is not None:
-        return FileJournal(file)
+        return FileJournal(file, converter())
     from streams.audit.topics import TopicJournal
 
     return TopicJournal(connect(brokers, prefix))

@@ -1,9 +1,9 @@
 import json
 from itertools import islice
-from pathlib import Path
 
 import pytest
 
+from tests.audit.eager_worker import EAGER
 from tests.audit.histories import saved, sluice
 from tests.support.broker import broker, connection, new_topics, prefix
 from tests.support.checker import wait_until_decided
@@ -46,8 +46,7 @@ def decided(broker, tmp_path_factory):
     """Topics on which a worker has decided a few thousand events, and stopped. Do not write."""
     connection = new_topics(broker.address)
     log = tmp_path_factory.mktemp("audit") / "worker.log"
-    env = {"PYTHONPATH": str(Path(__file__).parents[2])}
-    worker = WorkerProcess(connection, log, env=env, module="tests.audit.eager_worker")
+    worker = WorkerProcess(connection, log, **EAGER)
     try:
         sender, events = (
             Sender(connection, message_max_bytes=4 << 20),

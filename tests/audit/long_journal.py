@@ -13,7 +13,7 @@ import resource
 import sys
 import time
 from collections import Counter
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 
 import orjson
@@ -31,10 +31,12 @@ from tests.support.wire import Sender
 
 NODES, PODS, QUEUES, GANGS = 1_000, 30_000, 20, 1_000
 _BATCH = 2_000
+_BUSY = 300_000
 
 
-def events():
-    """Pods come and go; one event in 25 submits or finishes a gang."""
+def events(at_least):
+    """Ticks, which are cheap to decide, make the length. Then pods and gangs come and go."""
+    yield from repeat({"type": "tick"}, max(at_least - _BUSY, 0))
     rng = random.Random(0)
     nodes = [node(f"n{n}", 64, reclaimPool=16) for n in range(NODES)]
     yield from set_up(*nodes, *(queue(f"q{n}", 200) for n in range(QUEUES)))
@@ -57,7 +59,7 @@ def events():
 
 
 def batches(at_least):
-    cluster, source, ends = Cluster("default", new_rows(), Progress()), events(), Counter()
+    cluster, source, ends = Cluster("default", new_rows(), Progress()), events(at_least), Counter()
     batch = Batch(0)
     cluster.add_to_index(batch, ends)
     while True:

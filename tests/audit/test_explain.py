@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from streams.audit.files import FileJournal
@@ -133,7 +131,6 @@ def test_starting_from_checkpoints_tells_the_same_stories(on, decided, tmp_path)
 def test_a_gang_from_before_an_export_s_checkpoint(on, decided, sluice, tmp_path):
     export = tmp_path / "export"
     export.write_text(on(decided, "journal", "export", "--cluster", "b", "--from", "latest").out)
-    seq = json.loads(export.read_text().partition("\n")[0])["seq"]
-    pools = sluice("status", "--journal", export, "--at-seq", seq).json["pools"]
-    gang = next(gang for each in pools.values() for lane in each["lanes"].values() for gang in lane)
+    with FileJournal(export) as file:
+        gang = min(file.engine("b", file.marks("b")[0]).tables.gangs)
     assert plot(sluice("explain", gang, "--journal", export).json)[:2] == ["submitted", "earlier"]

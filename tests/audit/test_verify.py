@@ -8,6 +8,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from streams.audit.topics import TopicJournal
 from streams.kafka.checkpoints import decode_checkpoint, encode_checkpoint
 from streams.kafka.journal import decode_stretch, encode_stretch
+from tests.audit.eager_worker import EAGER
 from tests.support.checker import wait_until_decided
 from tests.support.wire import (
     OUTPUT_TOPICS,
@@ -135,10 +136,10 @@ def test_outputs_that_expired_are_counted_and_the_rest_compared(on, copy):
 
 
 def test_a_trimmed_journal_begins_at_a_checkpoint(on, connection, start_worker):
-    start_worker(connection, env={"PYTHONPATH": "."}, module="tests.audit.eager_worker")
+    start_worker(connection, **EAGER)
     sender, events = Sender(connection), workload(["default"], clock="events")
     for _ in range(3):
-        sender.send(islice(events, 900), "tasks")
+        sender.send(islice(events, 250), "tasks")
         assert on(connection, "replay", "--verify").code == 0  # while the worker decides
         wait_until_decided(connection, sender.acknowledged)
     with TopicJournal(connection) as journal:
@@ -146,7 +147,7 @@ def test_a_trimmed_journal_begins_at_a_checkpoint(on, connection, start_worker):
         delete_before(connection, "journal", journal.partition_of("default"), kept.journal_offset)
     found = on(connection, "replay", "--verify").json["clusters"]["default"]
     assert 0 < found["after"] <= kept.position
-    assert found["position"] == 2700
+    assert found["position"] == 750
     assert on(connection, "journal", "export").out.startswith('{"type":"checkpoint"')
     assert "before the journal starts" in on(connection, "status", "--at-seq", 1).err
     delete_before(connection, "journal", journal.partition_of("default"), OFFSET_END)

@@ -19,7 +19,7 @@ from streams.events.times import format_time
 _OWNERS_PLOTTED = 12  # Of each kind.
 _RESOURCES_SHOWN = 6
 _EVICTION_BARS = 60
-_SMALL, _WIDE = (360, 150), (1100, 170)
+_WIDTH, _HEIGHT = 1100, 160
 _LIMIT_NAMES = {"cluster": "capacity", "queue": "nominal quota", "pool": "entitlement"}
 
 
@@ -53,6 +53,7 @@ class Report:
         users = Counter(resource for side in self.sides for _, resource in side.ledger.usage)
         ranked = sorted(users, key=lambda name: (name != CPU, name != MEMORY, -users[name], name))
         self.resources, self.more_resources = ranked[:_RESOURCES_SHOWN], ranked[_RESOURCES_SHOWN:]
+        self.columns = min(len(self.resources), 3)
         reasons = Counter(each.reason for side in self.sides for each in side.ledger.evictions)
         self.reasons = [reason for reason, _ in reasons.most_common()]
 
@@ -108,7 +109,8 @@ class Report:
         limits = [limits_of(side.ledger, owner, resource) for side in self.sides]
         if not any(usages):
             return None
-        plot = Plot(self.period, max(max(each, default=0) for each in usages + limits), *_SMALL)
+        highest = max(max(each, default=0) for each in usages + limits)
+        plot = Plot(self.period, highest, _WIDTH // self.columns, _HEIGHT)
         plot.area("used", usages[-1])
         if self.comparison:
             plot.line("baseline", usages[0])
@@ -118,7 +120,7 @@ class Report:
 
     def waiting_plot(self) -> Plot:
         counts = [side.ledger.waiting.means() for side in self.sides]
-        plot = Plot(self.period, max(1, *map(max, counts)), *_WIDE)
+        plot = Plot(self.period, max(1, *map(max, counts)), _WIDTH, _HEIGHT)
         plot.area("used", counts[-1])
         if self.comparison:
             plot.line("baseline", counts[0])
@@ -127,7 +129,7 @@ class Report:
     def eviction_plot(self, side: Side) -> Plot:
         # Both sides get one scale. Its steps are whole numbers from 4 up.
         highest = max(bar.total() for each in self.sides for bar in self._eviction_bars(each))
-        plot = Plot(self.period, max(highest, 4), *_WIDE)
+        plot = Plot(self.period, max(highest, 4), _WIDTH, _HEIGHT)
         for slot, bar in enumerate(self._eviction_bars(side)):
             low = 0
             for number, reason in enumerate(self.reasons):
