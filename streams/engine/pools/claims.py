@@ -22,6 +22,7 @@ class Claim:
         "grant",
         "held",
         "limit",
+        "marks",
         "number",
         "parent",
         "path",
@@ -41,6 +42,8 @@ class Claim:
         self.base = 0  # the part of it that is reserved
         self.grant = 0
         self.held = 0  # by gangs that are staying, and by static pools below
+        # A leaf decides the same until its grant crosses one of these. None: at any change.
+        self.marks: list[int] | None = []
         self.stale = False  # Its children's grants must be worked out again.
 
     @property
@@ -71,7 +74,8 @@ def split(total: int, claims: Sequence[Claim]) -> list[int]:
             else:
                 spare, shares = spare - need, shares - claim.share
         if len(unserved) == len(needy):
-            return [min(c.want, c.base + spare * c.share // shares) for c in claims]
+            rationed = set(needy)
+            return [c.base + spare * c.share // shares if c in rationed else c.want for c in claims]
         needy = unserved
     return [claim.want for claim in claims]
 
@@ -145,18 +149,23 @@ class ClaimTree:
         return claim
 
     def regrant(self, changed: set[str]) -> None:
-        """Bring the grants up to date, and add the leaves whose grants changed to `changed`."""
+        """Bring the grants up to date, adding to `changed` the leaves that may decide otherwise."""
         while self._stale:
             _, parent = heapq.heappop(self._stale)
             parent.stale = False
             grants = split(parent.grant, parent.children)
             for claim, grant in zip(parent.children, grants, strict=True):
-                if grant != claim.grant:
-                    claim.grant = grant
-                    if claim.children:
-                        self._mark(claim)
-                    else:
-                        changed.add(claim.path)
+                if grant == (before := claim.grant):
+                    continue
+                claim.grant = grant
+                if claim.children:
+                    self._mark(claim)
+                elif claim.marks is None:
+                    changed.add(claim.path)
+                else:
+                    for mark in claim.marks:
+                        if (before < mark) != (grant < mark):
+                            changed.add(claim.path)
 
     def entitlements(self) -> dict[str, int]:
         """Every pool's whole entitlement, surplus included."""

@@ -45,12 +45,18 @@ class Entitlements:
         """Take in a leaf's allocation and demand. Return whether a shortage began or ended."""
         resources = self._resources.setdefault(leaf.path, set())
         resources.update(leaf.allocation.total, leaf.demand, leaf.slack_demand)
-        shifted = False
+        shifted, has_slack = False, bool(leaf.allocation.slack or leaf.slack_demand)
+        heads = [places[0].size for places in leaf.lanes.values() if places]
         for resource in resources:
             tree = self._tree(resource)
             claim = tree.claims[leaf.path]
             asked, held = self._wanted(leaf, resource), leaf.staying_non_slack.get(resource, 0)
-            if resource != CPU and (leaf.allocation.slack or leaf.slack_demand):
+            # All that the entitlement is ever compared with: what stays, and each head's need.
+            claim.marks, used = [held], leaf.allocation.non_slack.get(resource, 0)
+            for size in heads:
+                claim.marks.append(used + size.get(resource, 0))
+            if resource != CPU and has_slack:
+                claim.marks = None
                 asked += self._slack_wanted(leaf, resource)
                 held += leaf.staying_slack.get(resource, 0)
             if asked != claim.asked:
@@ -58,7 +64,8 @@ class Entitlements:
             if held != claim.held:
                 shifted |= tree.hold(claim, held - claim.held)
         claim = self._slack_cpu.claims[leaf.path]
-        if claim.asked or leaf.allocation.slack or leaf.slack_demand:
+        claim.marks = None if has_slack else []
+        if claim.asked or has_slack:
             held = leaf.allocation.slack.get(CPU, 0)
             asked = held + leaf.slack_demand.get(CPU, 0)
             self._slack_cpu.ask(claim, asked, held - claim.reservation)

@@ -308,8 +308,7 @@ class PoolGate:
                     self._outcomes.pool_passed(gang)
                 elif lane is Lane.PENDING and (side := side_lane(gang, preemption)):
                     leaf.move(place, side)
-                    context.save(gang)
-                    self._arrived[gang.id] = gang
+                    self._entered(leaf, gang)
                 else:
                     if reasons.reason_for(bound) is not context.reason_of(gang):
                         self._arrived[gang.id] = gang

@@ -2,42 +2,58 @@
 
 Most wake-ups help nobody in most queues. The proof is a set of *bars*: for a cell of the queue's
 cohort, the room that it must have before the shape has any chance. A bar depends only on its own
-queue, so it stands until that queue changes, and a wake-up need only compare it with the room.
+queue's holders, so it is worked out once, and a wake-up need only compare it with the room.
 
 Each bar is a necessary condition and no more. Whatever passes is nominated in full.
 """
 
 import math
+from collections.abc import Iterator
 
-from streams.engine.quota.cells import Cell
+from streams.engine.catalog import Catalog
+from streams.engine.quota.cells import Bar, Cell
+from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
-from streams.engine.quota.plan import Ask, Choice, Plan
-
-Bars = dict[Cell, float]
+from streams.engine.quota.plan import Option, Plan, plan_of
 
 
-def bars_against(queue: Queue, plan: Plan, *, fair: bool) -> Bars | None:
+class Outlook(dict[Cell, int]):
+    """The room in each cohort's cell, found when asked for. It is valid until any usage changes."""
+
+    def __init__(self, catalog: Catalog, fair: bool) -> None:
+        self.catalog, self.fair = catalog, fair
+
+    def __missing__(self, cell: Cell) -> int:
+        """The most that a child could get from it, or claim back in the name of a subtree."""
+        most, lower, above = cell.available(), 0, cell
+        while above.parent is not None:
+            most = max(most, lower + above.quota - above.usage)
+            lower, above = lower + above.private, above.parent
+        self[cell] = most
+        return most
+
+
+def bars_against(outlook: Outlook, queue: Queue, shape: Shape) -> list[Bar] | None:
     """Bars that all stand now and together rule the shape out, or None if it has a chance."""
-    for ask in plan.asks:
-        if ask.uncovered is not None:
-            return {}
-        for choice in ask.choices:
-            if (bars := _against_choice(queue, plan, ask, choice, fair)) is not None:
-                return bars
+    if shape.bars_version != queue.holders.version:
+        plan = plan_of(outlook.catalog, queue, shape)
+        shape.bars = list(_possible_bars(queue, plan, outlook.fair))
+        shape.bars_version = queue.holders.version
+    for options in shape.bars:
+        standing = []
+        for bars in options:
+            for bar in bars:
+                if outlook[bar[0]] < bar[1]:
+                    standing.append(bar)
+                    break
+            else:
+                break
+        else:
+            return standing
     return None
 
 
-def all_stand(bars: Bars, rooms: dict[Cell, int]) -> bool:
-    """`rooms` is a cache, valid while no usage changes."""
-    for cell, needed in bars.items():
-        if (known := rooms.get(cell)) is None:
-            known = rooms[cell] = room(cell)
-        if known >= needed:
-            return False
-    return True
-
-
-def is_inert(queue: Queue, *, fair: bool) -> bool:
+def is_inert(queue: Queue, fair: bool) -> bool:
     """Whether a head that gets nothing leaves the others in its cycle as they would be without it.
 
     Unless it may reclaim from anyone, such a head keeps quota back for itself. Under fair sharing
@@ -49,28 +65,29 @@ def is_inert(queue: Queue, *, fair: bool) -> bool:
     )
 
 
-def room(cell: Cell) -> int:
-    """The most that a child could get from this cohort, or claim back in a subtree's name."""
-    most, lower = cell.available(), 0
-    while cell.parent is not None:
-        most = max(most, lower + cell.quota - cell.usage)
-        lower, cell = lower + cell.private, cell.parent
-    return most
+def _possible_bars(queue: Queue, plan: Plan, fair: bool) -> Iterator[list[list[Bar]]]:
+    """For each choice that the shape must make, the bars of each option that is not ruled out.
+
+    One choice rules the shape out if each of its options has one bar that stands.
+    """
+    for ask in plan.asks:
+        if ask.uncovered is not None:
+            yield []
+        for choice in ask.choices:
+            options = [_bars_of(queue, o, ask.least, plan.priority, fair) for o in choice.options]
+            yield [bars for bars in options if bars is not None]
 
 
-def _against_choice(queue: Queue, plan: Plan, ask: Ask, choice: Choice, fair: bool) -> Bars | None:
-    """Every open flavor must be barred, each by any one of its resources."""
-    bars: Bars = {}
-    for option in choice.options:
-        for cell, each in option.takes:
-            needed = _room_needed(queue, cell, each * ask.least, plan.priority, fair)
-            if needed == math.inf:
-                break
-            if cell.parent is not None and needed > room(cell.parent):
-                bars[cell.parent] = min(needed, bars.get(cell.parent, math.inf))
-                break
-        else:
+def _bars_of(
+    queue: Queue, option: Option, count: int, priority: int, fair: bool
+) -> list[Bar] | None:
+    bars = []
+    for cell, each in option.takes:
+        needed = _room_needed(queue, cell, each * count, priority, fair)
+        if needed == math.inf:
             return None
+        if cell.parent is not None and needed != -math.inf:
+            bars.append((cell.parent, needed))
     return bars
 
 

@@ -85,6 +85,7 @@ class Cell:
 
 
 Usage = dict[Cell, int]
+Bar = tuple[Cell, float]  # the room that a cohort's cell must have; see `bounds`
 
 
 def add_usage(usage: Mapping[Cell, int], sign: int = 1) -> None:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from streams.engine.quota.cells import add_usage, fits
-from streams.engine.quota.holders import Holder, Reach
+from streams.engine.quota.holders import Reach
 from streams.engine.quota.members import Cohort, Member, Queue
-from streams.engine.quota.search import Search, Victim, minimise, restore
+from streams.engine.quota.search import Search, Victim
 from streams.events.outputs import EvictionReason
 
 
@@ -32,8 +31,11 @@ def classical_victims(search: Search) -> list[Victim]:
     reach = search.own_reach()
     own = [_Source(search.queue, Standing.OWN, reach, [])] if reach else []
     for strict in _attempts(search, foreign):
-        if victims := _attempt(search, foreign + own, strict=strict):
-            return victims
+        search.begin(strict=strict)
+        for victim in _in_order(search, foreign + own, strict=strict):
+            if search.take(victim):
+                return search.succeed()
+        search.fail()
     return []
 
 
@@ -56,8 +58,8 @@ def _foreign_sources(search: Search) -> list[_Source]:
 
 
 def _over(cohort: Cohort, search: Search, skip: Member) -> Iterator[tuple[Queue, list[Member]]]:
-    for queue in cohort.queues:
-        if queue is not skip and queue.is_over(search.contested):
+    for queue in cohort.queues_over(search.contested):
+        if queue is not skip:
             yield queue, [queue]
     for child in cohort.cohorts:
         if child is not skip and child.is_over(search.contested):
@@ -66,7 +68,7 @@ def _over(cohort: Cohort, search: Search, skip: Member) -> Iterator[tuple[Queue,
 
 
 def _attempts(search: Search, foreign: list[_Source]) -> tuple[bool, ...]:
-    """Whether each attempt is strict: that is, must end within the queue's nominal quota."""
+    """Whether each attempt is strict."""
     if not foreign:
         return (False,)
     if search.queue.spec.preemption.borrow_within_cohort.policy == "Never":
@@ -78,34 +80,11 @@ def _attempts(search: Search, foreign: list[_Source]) -> tuple[bool, ...]:
     return (False, True)
 
 
-def _attempt(search: Search, sources: list[_Source], *, strict: bool) -> list[Victim]:
-    usage = search.usage
-
-    def fits_strictly() -> bool:
-        return all(cell.usage + amount <= cell.nominal for cell, amount in usage.items()) and (
-            fits(usage)
-        )
-
-    done = fits_strictly if strict else lambda: fits(usage)
-    victims = []
-    for holder, source in _in_order(search, sources, strict=strict):
-        add_usage(holder.usage, -1)
-        victims.append(Victim(holder, source.queue, _reason(search, holder, source)))
-        if done():
-            return minimise(victims, done)
-    restore(victims)
-    return []
-
-
-def _in_order(
-    search: Search, sources: list[_Source], *, strict: bool
-) -> Iterator[tuple[Holder, _Source]]:
+def _in_order(search: Search, sources: list[_Source], *, strict: bool) -> Iterator[Victim]:
     """Merge the queues' candidates. A queue drops out once its branch is no longer over."""
-    heap = []
+    borrowable, heap = _borrowable(search), []
     for source in sources:
-        reach: Reach | None = source.reach
-        if source.standing is Standing.PRIORITY and not strict:
-            reach = _borrowable(search)
+        reach = borrowable if source.standing is Standing.PRIORITY and not strict else source.reach
         if reach is not None:
             rest = search.candidates(source.queue, reach)
             if holder := next(rest, None):
@@ -113,8 +92,17 @@ def _in_order(
     heapq.heapify(heap)
     while heap:
         _, standing, holder, source, rest = heapq.heappop(heap)
-        if all(member.is_over(search.contested) for member in source.branch):
-            yield holder, source
+        for member in source.branch:
+            if not member.is_over(search.contested):
+                break
+        else:
+            if not source.branch:
+                reason = EvictionReason.IN_CLUSTER_QUEUE
+            elif borrowable and standing is Standing.PRIORITY and holder.priority < borrowable[0]:
+                reason = EvictionReason.RECLAIM_WHILE_BORROWING
+            else:
+                reason = EvictionReason.RECLAMATION
+            yield Victim(holder, source.queue, reason)
             if following := next(rest, None):
                 heapq.heappush(heap, (following.staying, standing, following, source, rest))
 
@@ -126,12 +114,3 @@ def _borrowable(search: Search) -> Reach | None:
         return None
     threshold = rule.max_priority_threshold
     return Reach(search.gang.rank if threshold is None else min(search.gang.rank, threshold + 1))
-
-
-def _reason(search: Search, holder: Holder, source: _Source) -> EvictionReason:
-    if source.standing is Standing.OWN:
-        return EvictionReason.IN_CLUSTER_QUEUE
-    reach = _borrowable(search) if source.standing is Standing.PRIORITY else None
-    if reach is not None and holder.priority < reach.below:
-        return EvictionReason.RECLAIM_WHILE_BORROWING
-    return EvictionReason.RECLAMATION

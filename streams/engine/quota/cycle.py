@@ -1,25 +1,15 @@
-"""One scheduling cycle: each queue's head is nominated, and then they take their turns."""
-
-from collections.abc import Iterable
+"""The second half of a cycle: the nominated heads take their turns."""
 
 from streams.engine.catalog import Catalog
 from streams.engine.nodes.fit import NodeFit
 from streams.engine.nodes.packing import demands_of
-from streams.engine.quota import bounds
 from streams.engine.quota.cells import Usage, add_usage, fits
 from streams.engine.quota.flavors import Nomination
-from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
 from streams.engine.quota.order import Entry, Verdict, classical_order, fair_order
-from streams.engine.quota.plan import Plan, plan_for
+from streams.engine.quota.plan import plan_of
 from streams.engine.quota.search import Victim
 from streams.events.manifests.settings import QueueSettings
-
-
-def plan_of(catalog: Catalog, queue: Queue, shape: Shape) -> Plan:
-    if shape.plan is None:
-        shape.plan = plan_for(catalog, queue, shape.head)
-    return shape.plan
 
 
 def checks_for(queue: Queue, flavors: list[dict[str, str]]) -> list[str]:
@@ -51,42 +41,20 @@ class Cycle:
         self._leaving: Usage = {}  # what those victims hold
 
     def run(self, entries: list[Entry]) -> list[Entry]:
-        """Return the entries that took a turn, in order. The others keep their verdicts."""
-        turns: Iterable[Entry] = self._nominate(entries)
-        if len(entries) > 1:
-            order = fair_order if self._settings.fair_sharing else classical_order
-            turns = order(list(turns))
+        """Return the entries in the order of their turns."""
+        order = fair_order if self._settings.fair_sharing else classical_order
         taken = []
-        for entry in turns:
+        for entry in order(entries) if len(entries) > 1 else entries:
             entry.verdict = self._take_turn(entry)
             taken.append(entry)
-        add_usage(self._earmarked, -1)
+        if self._earmarked:
+            add_usage(self._earmarked, -1)
         return taken
-
-    def _nominate(self, entries: list[Entry]) -> list[Entry]:
-        """A head that provably gets nothing matters only if it could hinder one that succeeds."""
-        fair = self._settings.fair_sharing
-        nominated, hopeless, lively = [], [], set()
-        for entry in entries:
-            queue, plan = entry.queue, plan_of(self._catalog, entry.queue, entry.shape)
-            # A newcomer usually fits, and then looking for a proof would be wasted.
-            if entry.gang.reason and bounds.bars_against(queue, plan, fair=fair) is not None:
-                if not bounds.is_inert(queue, fair=fair):
-                    hopeless.append((entry, plan))
-                continue
-            entry.assignment = Nomination(queue, entry.gang, plan, self._settings).best()
-            nominated.append(entry)
-            if entry.assignment.succeeds:
-                lively.add(queue.tree)
-        for entry, plan in hopeless:
-            if entry.queue.tree in lively:
-                entry.assignment = Nomination(entry.queue, entry.gang, plan, self._settings).best()
-                nominated.append(entry)
-        return [entry for entry in nominated if entry.queue.tree in lively]
 
     def _take_turn(self, entry: Entry) -> Verdict:
         # 1. A victim pays for one preemptor only.
-        if self._claimed and any(v.holder.id in self._claimed for v in entry.assignment.victims):
+        victims = entry.assignment.victims
+        if victims and self._claimed and any(v.holder.id in self._claimed for v in victims):
             self._nominate_again(entry)
             if entry.assignment.fits:
                 self._earmark(entry.assignment.usage)

@@ -1,147 +1,141 @@
 """Fair-sharing preemption: take from whoever has the highest share, while that evens them out."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from streams.engine.quota.cells import add_usage
 from streams.engine.quota.holders import Holder
 from streams.engine.quota.members import Cohort, Member, Queue
-from streams.engine.quota.search import Search, Victim, minimise, restore
+from streams.engine.quota.search import Search, Victim
 from streams.events.manifests.settings import FairStrategy
 from streams.events.outputs import EvictionReason
 
 
 def fair_victims(search: Search, strategies: Sequence[FairStrategy]) -> list[Victim]:
-    """Shares count the preemptor's usage, so it is on the tree for the whole search."""
-    add_usage(search.usage)
+    search.begin()
     contest = _Contest(search)
     if contest.first_pass(strategies[0]) or (len(strategies) > 1 and contest.second_pass()):
-        victims = minimise(contest.victims, contest.fits)
-    else:
-        restore(contest.victims)
-        victims = []
-    add_usage(search.usage, -1)
-    return victims
+        return search.succeed()
+    search.fail()
+    return []
+
+
+class _Shares(dict[Member, float]):
+    def __missing__(self, member: Member) -> float:
+        share = self[member] = member.share()
+        return share
 
 
 class _Contest:
+    """Each pass returns whether the gang now fits."""
+
     def __init__(self, search: Search) -> None:
         self._search = search
         self._own_path = search.queue.path()
-        self._shares: dict[Member, float] = {}
-        self._waiting: dict[Queue, tuple[Holder, Iterator[Holder]]] = {}  # next, and the rest
+        self._shares = _Shares()
+        self._next: dict[Queue, Holder] = {}
+        self._rest: dict[Queue, Iterator[Holder]] = {}
         self._set_aside: dict[Queue, Holder] = {}  # the first of each queue's
-        self.victims: list[Victim] = []
         if reach := search.own_reach():
-            self._queue_up(search.queue, search.candidates(search.queue, reach))
+            self._rest[search.queue] = search.candidates(search.queue, reach)
         if reach := search.foreign_reach():
             for cohort in search.queue.tree.cohorts:
-                for queue in cohort.queues:
-                    if queue is not search.queue and queue.is_over(search.contested):
-                        self._queue_up(queue, search.candidates(queue, reach))
-
-    def fits(self) -> bool:
-        return all(cell.available() >= 0 for cell in self._search.usage)
+                for queue in cohort.queues_over(search.contested):
+                    if queue is not search.queue:
+                        self._rest[queue] = search.candidates(queue, reach)
+        for queue, rest in self._rest.items():
+            if holder := next(rest, None):
+                self._next[queue] = holder
 
     def first_pass(self, strategy: FairStrategy) -> bool:
         own = self._search.queue
         entitled = not own.is_over(self._search.contested)
-        while (queue := self._pick()) is not None:
-            holder, rest = self._waiting.pop(queue)
+        while self._next and (queue := self._pick(self._own_path[-1])):
+            holder = self._next.pop(queue)
             if queue is own:
-                self._take(Victim(holder, queue, EvictionReason.IN_CLUSTER_QUEUE))
+                victim = Victim(holder, queue, EvictionReason.IN_CLUSTER_QUEUE)
             elif entitled:
-                self._take(Victim(holder, queue, EvictionReason.RECLAMATION))
-            elif not self._take_first_fair(queue, chain([holder], rest), strategy):
+                victim = Victim(holder, queue, EvictionReason.RECLAMATION)
+            elif fair := self._first_fair(queue, holder, strategy):
+                victim = fair
+            else:
                 continue
-            if self.fits():
+            if self._take(victim):
                 return True
-            self._queue_up(queue, rest)
+            if following := next(self._rest[queue], None):
+                self._next[queue] = following
         return False
 
     def second_pass(self) -> bool:
         """Each queue may lose the first candidate that was set aside."""
-        self._waiting = {queue: (holder, iter(())) for queue, holder in self._set_aside.items()}
-        while (queue := self._pick()) is not None:
-            holder, _ = self._waiting.pop(queue)
-            mine, theirs = map(self._share, self._sides(queue))
-            if mine < theirs:
-                self._take(Victim(holder, queue, EvictionReason.FAIR_SHARING, (mine, theirs)))
-                if self.fits():
-                    return True
+        self._next = self._set_aside
+        while self._next and (queue := self._pick(self._own_path[-1])):
+            holder, (own_side, side) = self._next.pop(queue), self._sides(queue)
+            shares = self._shares[own_side], self._shares[side]
+            victim = Victim(holder, queue, EvictionReason.FAIR_SHARING, shares)
+            if shares[0] < shares[1] and self._take(victim):
+                return True
         return False
 
-    def _take_first_fair(
-        self, queue: Queue, candidates: Iterator[Holder], strategy: FairStrategy
-    ) -> bool:
+    def _first_fair(self, queue: Queue, first: Holder, strategy: FairStrategy) -> Victim | None:
         own_side, side = self._sides(queue)
-        mine, theirs = self._share(own_side), self._share(side)
-        for holder in candidates:
+        mine, theirs = shares = self._shares[own_side], self._shares[side]
+        holder: Holder | None = first
+        unfair = None
+        while holder is not None:
             if strategy == "LessThanInitialShare":
                 fair = mine < theirs
-            else:
-                fair = mine <= theirs and mine <= _share_without(side, holder)
+            else:  # A holder of the same size as the last would leave the same share.
+                fair = mine <= theirs and holder.usage != unfair and mine <= _without(side, holder)
             if fair:
-                self._take(Victim(holder, queue, EvictionReason.FAIR_SHARING, (mine, theirs)))
-                return True
+                return Victim(holder, queue, EvictionReason.FAIR_SHARING, shares)
             self._set_aside.setdefault(queue, holder)
             if mine > theirs:  # No removal raises a share, so the rest would fail too.
                 break
-        return False
+            unfair, holder = holder.usage, next(self._rest[queue], None)
+        return None
 
-    def _take(self, victim: Victim) -> None:
-        add_usage(victim.holder.usage, -1)
-        self.victims.append(victim)
-        for member in victim.queue.path():
+    def _take(self, victim: Victim) -> bool:
+        member: Member = victim.queue
+        while member.parent is not None:
             self._shares.pop(member, None)
-
-    def _queue_up(self, queue: Queue, candidates: Iterator[Holder]) -> None:
-        if (holder := next(candidates, None)) is not None:
-            self._waiting[queue] = (holder, candidates)
-
-    def _share(self, member: Member) -> float:
-        if (share := self._shares.get(member)) is None:
-            share = self._shares[member] = member.share()
-        return share
+            member = member.parent
+        return self._search.take(victim)
 
     def _sides(self, queue: Queue) -> tuple[Member, Member]:
         """The two children of the common ancestor: the preemptor's, and this queue's."""
         side: Member = queue
         while side.parent is not None and side.parent not in self._own_path:
             side = side.parent
-        return next(m for m in self._own_path if m.parent is side.parent), side
+        return self._own_path[self._own_path.index(side.parent or side) - 1], side
 
-    def _pick(self) -> Queue | None:
-        root = self._own_path[-1]
-        if isinstance(root, Cohort):
-            return self._pick_below(root) if self._waiting else None
-        return next(iter(self._waiting), None)
-
-    def _pick_below(self, cohort: Cohort) -> Queue | None:
+    def _pick(self, cohort: Member) -> Queue | None:
         """On equal shares a cohort beats a queue; cohorts go by name and queues by candidate."""
-        best, best_share = None, -1.0
-        for queue in cohort.queues:
-            if queue in self._waiting and (share := self._share(queue)) >= best_share:
+        if not isinstance(cohort, Cohort):
+            return self._search.queue
+        shares, best, best_share = self._shares, None, -1.0
+        for queue in self._next:
+            if queue.parent is cohort and (share := shares[queue]) >= best_share:
                 if not (share or self._is_eligible(queue)):
                     continue
-                if best is None or share > best_share or self._next(queue) < self._next(best):
+                if best is None or share > best_share or self._rank(queue) < self._rank(best):
                     best, best_share = queue, share
-        for child in sorted(cohort.cohorts, key=self._share, reverse=True):  # stable, so by name
-            if self._share(child) < best_share:
-                break
-            if self._is_eligible(child) and (found := self._pick_below(child)):
-                return found
+        if cohort.cohorts:  # They are in name order, and the sort is stable.
+            for child in sorted(cohort.cohorts, key=shares.__getitem__, reverse=True):
+                if shares[child] < best_share:
+                    break
+                if self._is_eligible(child) and (found := self._pick(child)):
+                    return found
         return best
 
-    def _next(self, queue: Queue) -> tuple[bool, bool, Holder]:
-        holder = self._waiting[queue][0]
+    def _rank(self, queue: Queue) -> tuple[bool, bool, Holder]:
+        holder = self._next[queue]
         return holder.staying, queue is self._search.queue, holder
 
     def _is_eligible(self, member: Member) -> bool:
         return member in self._own_path or any(cell.borrows for cell in member.cells.values())
 
 
-def _share_without(member: Member, holder: Holder) -> float:
+def _without(member: Member, holder: Holder) -> float:
     add_usage(holder.usage, -1)
     share = member.share()
     add_usage(holder.usage)

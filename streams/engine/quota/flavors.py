@@ -32,11 +32,22 @@ _NO_FIT: _Score = (Outcome.NO_FIT, 0)
 class Assignment:
     """Where it is not `possible`, it has only the task sets before the one that failed."""
 
-    __slots__ = ("contested", "counts", "level", "picks", "possible", "stops", "usage", "victims")
+    __slots__ = (
+        "contested",
+        "counts",
+        "level",
+        "picks",
+        "possible",
+        "stops",
+        "succeeds",
+        "usage",
+        "victims",
+    )
 
     def __init__(self, counts: list[int]) -> None:
         self.counts = counts
         self.possible = True
+        self.succeeds = True  # It fits, or has victims.
         self.picks: list[list[Option]] = []  # for each task set, one for each of its choices
         self.stops: list[int] = []  # the flavor at which each scan of the first task set ended
         self.usage: Usage = {}
@@ -47,10 +58,6 @@ class Assignment:
     @property
     def fits(self) -> bool:
         return self.possible and not self.contested
-
-    @property
-    def succeeds(self) -> bool:
-        return self.possible and (not self.contested or bool(self.victims))
 
     @property
     def flavors(self) -> list[dict[str, str]]:
@@ -78,8 +85,10 @@ class Nomination:
     def best(self) -> Assignment:
         """If the first flavors lead nowhere, the first task set takes a second look further on."""
         first, full = self._sized(None, None)
+        if first.succeeds:
+            return first
         starts = [0] * len(self._plan.asks[0].choices)
-        while not first.succeeds and full.picks:
+        while full.picks:
             choices = self._plan.asks[0].choices
             early = [n for n, stop in enumerate(full.stops) if stop < choices[n].last]
             if not early:
@@ -128,11 +137,12 @@ class Nomination:
                 if found := self._scan(choice, options, counts[task], result.usage):
                     chosen.append(found)
             if ask.uncovered is not None or len(chosen) < len(ask.choices):
-                result.possible = False
+                result.possible = result.succeeds = False
                 return result
             _record(result, chosen, counts[task])
         if result.contested:
             result.victims = self._victims(result)
+            result.succeeds = bool(result.victims)
         return result
 
     def _scan(

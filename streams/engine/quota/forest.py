@@ -114,6 +114,7 @@ class Forest:
         for member in reversed(members):  # parents first
             for cell in member.cells.values():
                 member.link(cell)
+                tree.lends_all &= not cell.guaranteed
             if isinstance(member, Queue):
                 member.tree = tree
                 tree.queues.append(member)

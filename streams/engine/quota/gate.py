@@ -9,6 +9,7 @@ from streams.engine.outcomes import Outcomes
 from streams.engine.quota import reasons
 from streams.engine.quota.cycle import Cycle, checks_for
 from streams.engine.quota.forest import QUEUE, Forest
+from streams.engine.quota.heads import Heads
 from streams.engine.quota.ledger import Ledger
 from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.order import Entry, Verdict
@@ -91,6 +92,7 @@ class QueueGate:
     def settings_changed(self) -> None:
         self.refresh()
         for queue in self.forest.queues.values():
+            queue.line.forget_plans()
             self._parking.wake_queue(queue)
             self.unsettled.add(queue.tree)
 
@@ -104,7 +106,9 @@ class QueueGate:
     def enqueue(self, gang: Gang) -> None:
         queue = self.queue_of(gang)
         self._parking.enter(queue, gang)
-        self.unsettled.add(queue.tree)
+        # Behind another head, or parked, it leaves the next cycle as the last one was.
+        if (head := queue.line.head()) and head[0] is gang:
+            self.unsettled.add(queue.tree)
 
     def withdraw(self, gang: Gang) -> None:
         queue = self.queue_of(gang)
@@ -116,8 +120,10 @@ class QueueGate:
 
     def requeue(self, gang: Gang) -> None:
         """Its size or priority has changed. It comes again alone, like an arrival."""
-        self._parking.leave(self.queue_of(gang), gang)
-        self.enqueue(gang)
+        queue = self.queue_of(gang)
+        self._parking.leave(queue, gang)
+        self._parking.enter(queue, gang)
+        self.unsettled.add(queue.tree)
 
     def recount(self, gang: Gang) -> None:
         """A holder's size or priority has changed."""
@@ -196,16 +202,26 @@ class QueueGate:
 
     def settle(self) -> None:
         """Run cycles until one reserves nothing, marks no new victim and parks nobody."""
+        last: dict[Tree, tuple[int, list[Gang]]] = {}
         while self.unsettled:
-            trees, self.unsettled = self.unsettled, set()
             while self._to_wake:
-                if _is_current(tree := self._to_wake.pop()) and tree.parked:
+                if (tree := self._to_wake.pop()).parked and _is_current(tree):
                     self._parking.wake(tree)
-            entries = [
-                e for tree in trees if tree.ready and _is_current(tree) for e in _heads(tree)
-            ]
-            if entries:
-                self._run_cycle(entries)
+            trees = [tree for tree in self.unsettled if tree.ready and _is_current(tree)]
+            self.unsettled = set()
+            if trees:
+                heads = Heads(self._catalog, self._context.settings.queues, self._parking)
+                entries = [e for t in trees for e in self._unless_repeated(t, heads.of(t), last)]
+                self.unsettled = heads.parked_in
+                if entries:
+                    self._run_cycle(entries)
+
+    def _unless_repeated(
+        self, tree: Tree, entries: list[Entry], last: dict[Tree, tuple[int, list[Gang]]]
+    ) -> list[Entry]:
+        """The same heads on the same tree get the same verdicts, unless the nodes have a say."""
+        before, last[tree] = last.get(tree), (tree.version, [entry.gang for entry in entries])
+        return [] if before == last[tree] and self._fit.mode != "free" else entries
 
     def report(self) -> None:
         self._parking.store()
@@ -214,15 +230,19 @@ class QueueGate:
     def _run_cycle(self, entries: list[Entry]) -> None:
         settings = self._context.settings.queues
         cycle = Cycle(self._catalog, settings, self._fit, blocked=self._is_blocked())
-        turns = cycle.run([entry for entry in entries if entry.verdict is not Verdict.STRAY])
+        turns = cycle.run(entries)
         # Every reservation is on the books before any other step can release one or read them.
-        reserving = [entry for entry in turns if entry.verdict is Verdict.RESERVES]
-        for entry in reserving:
-            self._reserve(entry)
-        for entry in entries:
-            if entry.verdict is not Verdict.RESERVES:
-                self._requeue(entry)
+        acting = []
         for entry in turns:
+            if entry.verdict is Verdict.SKIPPED:
+                self._teller.stays_ready(entry)
+            elif entry.verdict is Verdict.RESERVES:
+                self._reserve(entry)
+                acting.append(entry)
+            else:
+                self._requeue(entry)
+                acting.append(entry)
+        for entry in acting:
             if entry.verdict is Verdict.RESERVES:
                 self._outcomes.quota_reserved(entry.gang)
             elif entry.verdict is Verdict.PREEMPTS:
@@ -239,17 +259,16 @@ class QueueGate:
 
     def _requeue(self, entry: Entry) -> None:
         queue, verdict = entry.queue, entry.verdict
-        best_effort = queue.spec.queueing_strategy == "BestEffortFIFO"
-        if verdict is Verdict.STRAY:
-            self._parking.bar(queue, entry.gang)
-        elif verdict is Verdict.NO_NODES or (verdict is Verdict.NO_QUOTA and best_effort):
-            self._parking.park(queue, entry.shape, for_nodes=verdict is Verdict.NO_NODES)
+        if verdict is Verdict.NO_NODES:
+            self._parking.park(queue, entry.shape, for_nodes=True)
+            self.unsettled.add(queue.tree)
+        elif verdict is Verdict.NO_QUOTA:
+            if self._parking.turn_away(queue, entry.gang, entry.shape):
+                self.unsettled.add(queue.tree)
         else:
-            if best_effort and verdict in (Verdict.PREEMPTS, Verdict.DEFERRED):
+            if verdict is not Verdict.BLOCKED and queue.spec.queueing_strategy != "StrictFIFO":
                 self._parking.stick(queue, entry.gang)
             self._teller.stays_ready(entry)
-            return
-        self.unsettled.add(queue.tree)
 
     def _preempt(self, entry: Entry) -> None:
         """Each victim that leaves unsettles the tree again."""
@@ -265,15 +284,3 @@ class QueueGate:
 def _is_current(tree: Tree) -> bool:
     """A rebuild replaces a tree, and unsettles the new one."""
     return bool(tree.queues) and tree.queues[0].tree is tree
-
-
-def _heads(tree: Tree) -> list[Entry]:
-    entries = []
-    for queue in list(tree.ready.values()):
-        if (head := queue.line.head()) is None:
-            del tree.ready[queue.name]
-        else:
-            entries.append(entry := Entry(queue, *head))
-            if entry.gang.id in entry.shape.strays:
-                entry.verdict = Verdict.STRAY
-    return entries

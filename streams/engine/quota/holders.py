@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from streams.engine.quota.cells import Cell, Usage
+from streams.engine.quota.cells import Cell, Pair, Usage
 from streams.engine.rows import Gang
 
 
@@ -17,6 +17,7 @@ class Holder(NamedTuple):
     id: str
     gang: Gang
     usage: Usage
+    amounts: dict[Pair, int]  # the same, by pair
 
 
 class Reach(NamedTuple):
@@ -31,11 +32,13 @@ class Holders:
         self.ordered: list[Holder] = []
         self.by_id: dict[str, Holder] = {}
         self._by_priority: dict[Cell, dict[int, int]] = {}
+        self.version = 0  # rises with each change
 
     def add(self, gang: Gang, usage: Usage) -> None:
         assert gang.reservation is not None
-        newness = -gang.reservation.at_ms
-        holder = Holder(gang.eviction is None, gang.rank, newness, gang.id, gang, usage)
+        newness, amounts = -gang.reservation.at_ms, {c.pair: n for c, n in usage.items()}
+        holder = Holder(gang.eviction is None, gang.rank, newness, gang.id, gang, usage, amounts)
+        self.version += 1
         self.by_id[gang.id] = holder
         bisect.insort(self.ordered, holder)
         for cell, amount in usage.items():
@@ -44,6 +47,7 @@ class Holders:
 
     def remove(self, gang: Gang) -> Holder:
         holder = self.by_id.pop(gang.id)
+        self.version += 1
         del self.ordered[bisect.bisect_left(self.ordered, holder[:4])]
         for cell, amount in holder.usage.items():
             sums = self._by_priority[cell]
@@ -52,15 +56,16 @@ class Holders:
         return holder
 
     def held_below(self, cell: Cell, priority: int) -> int:
-        sums = self._by_priority.get(cell)
-        return (
-            sum([amount for held_at, amount in sums.items() if held_at < priority]) if sums else 0
-        )
+        held = 0
+        for held_at, amount in self._by_priority.get(cell, {}).items():
+            if held_at < priority:
+                held += amount
+        return held
 
     def candidates(
-        self, reach: Reach, cells: Sequence[Cell], excluded: Container[str]
+        self, reach: Reach, pairs: Sequence[Pair], excluded: Container[str]
     ) -> Iterator[Holder]:
-        """Those within reach that are assigned one of these cells, lazily and in order."""
+        """Those within reach that are assigned one of these pairs, lazily and in order."""
         below, newer_than = reach
         for holder in self.ordered:
             if holder.priority >= below:
@@ -70,5 +75,8 @@ class Holders:
                     continue
                 if holder.gang.timestamp <= newer_than:
                     continue
-            if holder.id not in excluded and not holder.usage.keys().isdisjoint(cells):
-                yield holder
+            if holder.id not in excluded:
+                for pair in pairs:
+                    if pair in holder.amounts:
+                        yield holder
+                        break

@@ -42,16 +42,17 @@ class Ledger:
         if not counted:
             add_usage(usage)
         self.note_readiness(gang)
-        queue.bars = None
+        queue.holders_changed()
 
     def release(self, queue: Queue, gang: Gang) -> None:
         add_usage(queue.holders.remove(gang).usage, -1)
         self.unready.discard(gang.id)
-        queue.bars = None
+        queue.holders_changed()
 
     def resort(self, queue: Queue, gang: Gang) -> None:
         """It has been told to leave, which makes it the first candidate for others too."""
         queue.holders.add(gang, queue.holders.remove(gang).usage)
+        queue.holders_changed()
 
     def note_readiness(self, gang: Gang) -> None:
         ready = gang.started and gang.unready_ms is None

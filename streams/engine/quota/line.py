@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from streams.engine.quota.cells import Bar
 from streams.engine.rows import Gang
 from streams.events.outputs import WaitReason
 
 if TYPE_CHECKING:
+    from streams.engine.quota.flavors import Assignment
     from streams.engine.quota.plan import Plan
 
 # Sorts in ready order: highest priority, then oldest.
@@ -24,17 +26,34 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 class Shape:
     """Gangs with the same priority and tasks. What keeps one waiting keeps them all."""
 
-    __slots__ = ("digest", "key", "places", "plan", "strays", "told_as", "untold")
+    __slots__ = (
+        "bars",
+        "bars_version",
+        "digest",
+        "key",
+        "nominated",
+        "places",
+        "plan",
+        "strays",
+        "told_as",
+        "untold",
+    )
 
     def __init__(self, key: bytes) -> None:
         self.key = key
         self.digest = hashlib.blake2b(key, digest_size=16).hexdigest()
         self.places: list[Place] = []
         self.strays: dict[str, Gang] = {}  # whose namespace the queue does not select
-        self.plan: Plan | None = None
-        # All its gangs but the untold were last given this reason.
-        self.told_as: WaitReason | None = None
         self.untold: dict[str, Gang] = {}
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop all that was worked out under the last configuration."""
+        self.plan: Plan | None = None
+        self.bars: list[list[list[Bar]]] = []
+        self.bars_version = -1
+        self.nominated: tuple[tuple[int, Gang], Assignment] | None = None
+        self.told_as: WaitReason | None = None  # the reason that all but the untold were given
 
     @property
     def head(self) -> Gang:
@@ -84,9 +103,11 @@ class Line:
             del shape.places[bisect.bisect_left(shape.places, place[:3])]
             return shape
         self._unlist(shape)
+        shape.nominated = None
         del shape.places[0]
         if shape.places:
             self._list(shape)
+            shape.untold[shape.head.id] = shape.head  # A head is told more exactly than the rest.
         elif len(self._by_key) > len(self.shapes) + _IDLE_SHAPES:
             del self._by_key[shape.key]
         return shape
@@ -110,7 +131,7 @@ class Line:
 
     def forget_plans(self) -> None:
         for shape in self._by_key.values():
-            shape.plan = None
+            shape.forget()
 
     def in_order(self) -> list[Gang]:
         """Every gang as it would be tried after a wake-up, then those that are barred."""

@@ -1,6 +1,8 @@
 """The members of a cohort tree: queues at the leaves, and cohorts above them."""
 
-from streams.engine.quota.cells import Cell, Pair
+from collections.abc import Iterable
+
+from streams.engine.quota.cells import Bar, Cell, Pair
 from streams.engine.quota.holders import Holders
 from streams.engine.quota.line import Line
 from streams.events.manifests.kueue import CohortSpec, QueueSpec
@@ -62,15 +64,15 @@ class Member:
         """Its dominant share of what could be borrowed, in thousandths, over its weight."""
         if self.parent is None:
             return 0.0
+        ratio = 0.0
         borrowed: Amounts = {}
         for cell in self.cells.values():
-            if cell.usage > cell.quota:
-                resource = cell.pair[1]
-                borrowed[resource] = borrowed.get(resource, 0) + cell.usage - cell.quota
-        ratio, lendable = 0.0, self.parent.lendable
-        for resource, amount in borrowed.items():
-            if (whole := lendable.get(resource)) and 1000 * amount / whole > ratio:
-                ratio = 1000 * amount / whole
+            if cell.usage > cell.quota and (whole := self.parent.lendable.get(cell.pair[1])):
+                # A resource's sum over its flavors only grows, so its last ratio is its highest.
+                amount = borrowed.get(cell.pair[1], 0) + cell.usage - cell.quota
+                borrowed[cell.pair[1]] = amount
+                if 1000 * amount / whole > ratio:
+                    ratio = 1000 * amount / whole
         return ratio / self.weight
 
     def is_over(self, pairs: list[Pair]) -> bool:
@@ -95,6 +97,16 @@ class Cohort(Member):
         self.cohorts: list[Cohort] = []
         self.queues: list[Queue] = []  # the active ones
         self.lendable: Amounts = {}  # its potential, by resource, over all the tree's flavors
+        self._cells_below: dict[Pair, list[tuple[Cell, Queue]]] = {}
+
+    def queues_over(self, pairs: list[Pair]) -> Iterable["Queue"]:
+        """Its own active queues that borrow in any of these pairs."""
+        for pair in pairs:
+            if pair not in self._cells_below:
+                self._cells_below[pair] = [
+                    (q.cells[pair], q) for q in self.queues if pair in q.cells
+                ]
+        return {q: None for p in pairs for c, q in self._cells_below[p] if c.usage > c.quota}
 
 
 class Tree:
@@ -102,6 +114,8 @@ class Tree:
 
     def __init__(self, root: Member) -> None:
         self.root = root
+        self.lends_all = True  # Nobody has guaranteed quota.
+        self.version = 0  # rises whenever any of its holders changes
         self.cohorts: list[Cohort] = []
         self.queues: list[Queue] = []
         self.ready: dict[str, Queue] = {}  # active queues that may have a ready gang
@@ -120,4 +134,8 @@ class Queue(Member):
         self.line = Line()
         self.holders = Holders()
         self.selected: dict[str, bool] = {}  # by namespace, as far as asked
-        self.bars: dict[Cell, float] | None = None  # see `bounds`; None once anything changes
+        self.bars: list[Bar] | None = None  # against all its shapes, until it changes
+
+    def holders_changed(self) -> None:
+        self.tree.version += 1
+        self.bars = None

@@ -13,7 +13,6 @@ from streams.engine.rows import Gang
 class Verdict(Enum):
     NO_QUOTA = auto()  # It neither fits nor has victims.
     NO_NODES = auto()
-    STRAY = auto()  # Its queue does not select its namespace.
     SKIPPED = auto()  # An earlier head took what it counted on.
     DEFERRED = auto()  # It will fit once other heads' victims have stopped.
     PREEMPTS = auto()
@@ -33,7 +32,7 @@ class Entry:
 
 
 _NOT_NOMINATED = Assignment([])
-_NOT_NOMINATED.possible = False
+_NOT_NOMINATED.possible = _NOT_NOMINATED.succeeds = False
 
 
 def _seniority(entry: Entry) -> tuple[int, int, int]:
@@ -42,7 +41,11 @@ def _seniority(entry: Entry) -> tuple[int, int, int]:
 
 def classical_order(entries: list[Entry]) -> list[Entry]:
     """Whoever borrows least far up the tree, then the highest priority, then the oldest."""
-    return sorted(entries, key=lambda entry: (entry.assignment.level, *_seniority(entry)))
+    return sorted(entries, key=_classical_standing)
+
+
+def _classical_standing(entry: Entry) -> tuple[int, int, tuple[int, int]]:
+    return entry.assignment.level, -entry.gang.rank, entry.gang.timestamp
 
 
 def fair_order(entries: list[Entry]) -> Iterator[Entry]:

@@ -6,10 +6,10 @@ from streams.engine.catalog import Catalog
 from streams.engine.context import Context
 from streams.engine.quota import bounds
 from streams.engine.quota.cells import Cell
-from streams.engine.quota.cycle import plan_of
 from streams.engine.quota.forest import Forest
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue, Tree
+from streams.engine.quota.order import Entry
 from streams.engine.quota.telling import Teller
 from streams.engine.rows import Gang, Parked
 
@@ -68,8 +68,17 @@ class Parking:
             self._for_nodes.add(queue)
             queue.bars = None
         self._teller.parked(queue, shape)
-        for gang in list(shape.strays.values()):
-            self.bar(queue, gang)
+        if shape.strays:
+            for gang in list(shape.strays.values()):
+                self.bar(queue, gang)
+
+    def turn_away(self, queue: Queue, gang: Gang, shape: Shape) -> bool:
+        """For a head that got no quota. Return whether it parks; a strict one blocks the line."""
+        if queue.spec.queueing_strategy == "StrictFIFO":
+            self._teller.stays_ready(Entry(queue, gang, shape))
+            return False
+        self.park(queue, shape, for_nodes=False)
+        return True
 
     def bar(self, queue: Queue, gang: Gang) -> None:
         """No wake-up reaches it until the queue selects its namespace."""
@@ -108,15 +117,11 @@ class Parking:
     def wake(self, tree: Tree) -> None:
         """Ready the tree's parked shapes, except in queues where all would only park again."""
         fair = self._context.settings.queues.fair_sharing
-        rooms: dict[Cell, int] = {}
-        bystanders = []
+        outlook, bystanders = bounds.Outlook(self._catalog, fair), []
         for queue in list(tree.parked.values()):
-            if queue.bars is None or not bounds.all_stand(queue.bars, rooms):
-                queue.bars = self._bars_against(queue, fair=fair)
-                if queue.bars is None:
-                    self.wake_queue(queue)
-                    continue
-            if not bounds.is_inert(queue, fair=fair):
+            if not _stays_parked(outlook, queue):
+                self.wake_queue(queue)
+            elif not bounds.is_inert(queue, fair):
                 bystanders.append(queue)
         # Their heads get nothing, but could hinder another's in the same cycle.
         if bystanders and any(queue.line.head() for queue in tree.ready.values()):
@@ -155,19 +160,6 @@ class Parking:
         if queue.problem is None and queue.line.shapes:
             queue.tree.ready[queue.name] = queue
 
-    def _bars_against(self, queue: Queue, *, fair: bool) -> bounds.Bars | None:
-        """Only where parking again would leave the line exactly as it is."""
-        line, bars = queue.line, dict[Cell, float]()
-        if not 0 < len(line.parked) == len(line.shapes) or line.head() or any(line.parked.values()):
-            return None
-        for shape in line.shapes:
-            found = bounds.bars_against(queue, plan_of(self._catalog, queue, shape), fair=fair)
-            if found is None:
-                return None
-            for cell, needed in found.items():
-                bars[cell] = min(needed, bars.get(cell, math.inf))
-        return bars
-
     def _line_up(self, queue: Queue, gang: Gang, shape: Shape) -> None:
         queue.line.add(gang, shape)
         if not self._selects(queue, gang.namespace):
@@ -187,3 +179,24 @@ class Parking:
             )
             selected = queue.selected[namespace] = selector is not None and selector.matches(labels)
         return selected
+
+
+def _stays_parked(outlook: bounds.Outlook, queue: Queue) -> bool:
+    """Whether every shape would only park again, leaving the line exactly as it is."""
+    if queue.bars is not None:
+        for cell, needed in queue.bars:
+            if outlook[cell] >= needed:
+                break
+        else:
+            return True
+    line = queue.line
+    if not 0 < len(line.parked) == len(line.shapes) or line.head() or any(line.parked.values()):
+        return False
+    lowest: dict[Cell, float] = {}
+    for shape in reversed(line.shapes):  # The last in line tend to be the first to fit.
+        if (bars := bounds.bars_against(outlook, queue, shape)) is None:
+            return False
+        for cell, needed in bars:
+            lowest[cell] = min(needed, lowest.get(cell, math.inf))
+    queue.bars = list(lowest.items())
+    return True

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from streams.engine.catalog import Catalog
 from streams.engine.quota.cells import Cell
+from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
 from streams.engine.rows import Gang, TaskSet
 from streams.events.manifests.kueue import FlavorSpec, ResourceFlavor
@@ -45,7 +46,13 @@ class Plan(NamedTuple):
     elastic: int | None  # the task set that may be admitted in part
 
 
-def plan_for(catalog: Catalog, queue: Queue, gang: Gang) -> Plan:
+def plan_of(catalog: Catalog, queue: Queue, shape: Shape) -> Plan:
+    if shape.plan is None:
+        shape.plan = _plan(catalog, queue, shape.head)
+    return shape.plan
+
+
+def _plan(catalog: Catalog, queue: Queue, gang: Gang) -> Plan:
     asks = [_ask(catalog, queue, task) for task in gang.tasks]
     elastic = next((number for number, ask in enumerate(asks) if ask.least < ask.full), None)
     return Plan(gang.rank, asks, [ask.full for ask in asks], elastic)

@@ -1,10 +1,10 @@
 """What classical and fair preemption share: the question, the candidates and the minimising."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from streams.engine.quota.cells import Pair, Usage, add_usage
+from streams.engine.quota.cells import Cell, Pair, Usage, add_usage
 from streams.engine.quota.holders import Holder, Reach
 from streams.engine.quota.members import Queue
 from streams.engine.rows import Gang
@@ -21,11 +21,22 @@ class Victim(NamedTuple):
 class Search:
     """Whom must `gang` evict for `usage` to fit in `queue`?
 
-    A search works on the tree itself and copies nothing. When it succeeds it leaves its victims'
-    usage removed, so that the caller can look at the tree without them and then `restore` it.
+    A search works on the tree itself and copies nothing. An attempt puts the gang's usage on the
+    tree and takes victims' off. One that succeeds leaves them off, so that the caller can look at
+    the tree without them and then `restore` it.
     """
 
-    __slots__ = ("contested", "excluded", "gang", "queue", "usage")
+    __slots__ = (
+        "_missing",
+        "_strict",
+        "_tightest",
+        "_victims",
+        "contested",
+        "excluded",
+        "gang",
+        "queue",
+        "usage",
+    )
 
     def __init__(
         self,
@@ -37,6 +48,9 @@ class Search:
     ) -> None:
         self.queue, self.gang, self.usage = queue, gang, usage
         self.contested, self.excluded = contested, excluded
+        self._tightest = queue.cells[contested[0]]  # Any would do: it only spares needless tests.
+        self._victims: list[Victim] = []
+        self._strict, self._missing = False, 0
 
     def own_reach(self) -> Reach | None:
         policy = self.queue.spec.preemption.within_cluster_queue
@@ -51,21 +65,54 @@ class Search:
         return Reach(math.inf if policy == "Any" else self.gang.rank)
 
     def candidates(self, queue: Queue, reach: Reach) -> Iterator[Holder]:
-        cells = [queue.cells[pair] for pair in self.contested if pair in queue.cells]
-        return queue.holders.candidates(reach, cells, self.excluded)
+        return queue.holders.candidates(reach, self.contested, self.excluded)
 
+    def begin(self, *, strict: bool = False) -> None:
+        """A strict attempt must end within the queue's nominal quota."""
+        add_usage(self.usage)
+        self._victims, self._strict, self._missing = [], strict, -self._tightest.available()
 
-def minimise(victims: list[Victim], fits: Callable[[], bool]) -> list[Victim]:
-    """From the second-last back, spare each victim that the preemptor still fits beside."""
-    needed = victims[-1:]
-    for victim in victims[-2::-1]:
-        add_usage(victim.holder.usage)
-        if not fits():
-            add_usage(victim.holder.usage, -1)
-            needed.append(victim)
-    return needed[::-1]
+    def take(self, victim: Victim) -> bool:
+        """Return whether the gang now fits."""
+        self._victims.append(victim)
+        for cell, amount in victim.holder.usage.items():
+            cell.add(-amount)
+        # A victim frees no more than it holds, so until they add up there is no need to look.
+        self._missing -= victim.holder.amounts.get(self._tightest.pair, 0)
+        return self._missing <= 0 and self._fits()
+
+    def succeed(self) -> list[Victim]:
+        """From the second-last back, spare each victim that the gang still fits beside."""
+        *earlier, last = self._victims
+        needed, pair, shared = [last], self._tightest.pair, self._shared_root()
+        for victim in reversed(earlier):
+            if shared and victim.holder.amounts.get(pair, 0) > shared.quota - shared.usage:
+                needed.append(victim)
+                continue
+            add_usage(victim.holder.usage)
+            if not self._fits():
+                add_usage(victim.holder.usage, -1)
+                needed.append(victim)
+        add_usage(self.usage, -1)
+        return needed[::-1]
+
+    def fail(self) -> None:
+        restore(self._victims)
+        add_usage(self.usage, -1)
+
+    def _fits(self) -> bool:
+        for cell in self.usage:
+            if cell.available() < 0 or (self._strict and cell.usage > cell.nominal):
+                return False
+        return True
+
+    def _shared_root(self) -> Cell | None:
+        """Where nothing is guaranteed, all usage counts at the root, and needs room there."""
+        tree = self.queue.tree
+        return tree.root.cells[self._tightest.pair] if tree.lends_all else None
 
 
 def restore(victims: list[Victim]) -> None:
     for victim in victims:
-        add_usage(victim.holder.usage)
+        for cell, amount in victim.holder.usage.items():
+            cell.add(amount)

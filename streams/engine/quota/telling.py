@@ -5,17 +5,22 @@ from streams.engine.context import Context
 from streams.engine.nodes.fit import NodeFit
 from streams.engine.nodes.packing import demands_of
 from streams.engine.quota import reasons
-from streams.engine.quota.cycle import plan_of
 from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.ledger import Ledger
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
 from streams.engine.quota.order import Entry, Verdict
+from streams.engine.quota.plan import plan_of
 from streams.engine.rows import Gang
 from streams.events.outputs import GangWaiting, WaitReason
 
 # A busy cluster swings between these two, and only a shape's head is told of each swing.
 _NO_ROOM = (WaitReason.WAITING_FOR_QUOTA, WaitReason.NO_NODE_FITS)
+_NO_QUOTA = (
+    WaitReason.WAITING_FOR_QUOTA,
+    WaitReason.EXCEEDS_MAX_QUOTA,
+    WaitReason.NO_MATCHING_FLAVOR,
+)
 
 
 class Teller:
@@ -33,7 +38,9 @@ class Teller:
             self.arrived(queue, gang)
 
     def parked(self, queue: Queue, shape: Shape) -> None:
-        self._parked[shape] = queue
+        # Parking again for quota is news to nobody, if all were told so under this configuration.
+        if shape.untold or shape.told_as not in _NO_QUOTA or queue.line.parked[shape.digest]:
+            self._parked[shape] = queue
 
     def stays_ready(self, entry: Entry) -> None:
         self._heads[entry.gang.id] = entry
@@ -83,6 +90,8 @@ class Teller:
     def _tell_shape(self, queue: Queue, shape: Shape) -> None:
         if queue.line.parked[shape.digest]:
             reason = WaitReason.NO_NODE_FITS
+        elif shape.told_as in _NO_QUOTA:
+            reason = shape.told_as
         else:
             reason = reasons.kind_of_wait(plan_of(self._catalog, queue, shape))
         alike = _NO_ROOM if reason in _NO_ROOM else (reason,)
