@@ -37,7 +37,7 @@ _SPECS = {
         Spec("cluster_queue_nominal_quota", "The queue's own quota.", _CELL),
         Spec("cluster_queue_borrowing_limit", "The most it may borrow, if limited.", _CELL),
         Spec("cluster_queue_lending_limit", "The most it lends, if less than all.", _CELL),
-        Spec("cohort_quota", "Its own quota, plus what its children lend.", _COHORT),
+        Spec("cohort_subtree_quota", "Its own quota, plus what its children lend.", _COHORT),
         Spec("cohort_resource_usage", "What its children hold of that quota.", _COHORT),
         Spec("pool_allocation", "Held by admitted gangs.", _POOL, ("part",)),
         Spec("pool_entitlement", "What the pool may hold now.", _POOL, ("part",)),
@@ -106,7 +106,7 @@ class Gauges:
                 self._read_queue((cluster, queue.spec.parent or "", name), queue)
         for name, cohort in sorted(forest.cohorts.items()):
             for pair, cell in sorted(cohort.cells.items()):
-                self._set_amount("cohort_quota", (cluster, name, *pair), cell.quota)
+                self._set_amount("cohort_subtree_quota", (cluster, name, *pair), cell.quota)
                 self._set_amount("cohort_resource_usage", (cluster, name, *pair), cell.usage)
 
     def _read_queue(self, names: Labels, queue: Queue) -> None:

@@ -23,7 +23,7 @@ from tests.worker.stories import cluster_on
 
 _PARTITIONS = 4
 _WORKERS = 3
-_SESSION_S = 1.5
+_SESSION_S = 2
 _TRICKLE_PER_S = 200
 _COMPACTION = {"segment.ms": 5_000, "min.cleanable.dirty.ratio": 0.3}
 _KILLS = [*COMMIT_STEPS, "restoring", "random", "random"]

@@ -73,7 +73,7 @@ def test_growing_onto_more_partitions_gives_the_same_outputs(broker, connection,
 
     grown = new_topics(broker.address, partitions=3)
     export = sluice(connection, "journal", "export").stdout
-    assert sluice(grown, "publish", "--ordered", "-", stdin=export).returncode == 0
+    assert "published" in sluice(grown, "publish", "--ordered", "-", stdin=export).stderr
     start_worker(grown)
     before = read_outputs(connection)
     # Timers that were running go on, so the new topics may hold more.

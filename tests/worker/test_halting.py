@@ -54,7 +54,8 @@ def test_nothing_of_the_event_is_published_and_a_mended_worker_goes_on(connectio
 
 def test_a_skipped_event_is_rejected_and_a_busy_cluster_catches_up(connection, start_worker):
     sender, worker = halt_on_a_gang(connection, start_worker)
-    with under_load(connection, [SICK], per_second=1000) as load:
+    sender.send({"type": "tick", "cluster": SICK, "id": f"queued-{n}"} for n in range(2500))
+    with under_load(connection, [SICK], per_second=100) as load:
         wait_for(lambda: worker.metric("sluice_held_events") > 2500, "a queue")
         assert resume(connection, "--skip").returncode == 0
     load.flush()
