@@ -17,13 +17,13 @@ class _Load(NamedTuple):
 
 
 def capacity_tables(outcomes):
-    pods, gangs, nodes, takeover = (outcomes[name].rows[0].figure for name in "3278")
+    pods, gangs, nodes, takeover = (outcomes[name].rows[0].figure for name in "3178")
     loads = [
         _Load(
             "Pods: 150,000, each sending 4 events in its hour", 600_000 / 3600, _cost_s(pods), "3"
         ),
         _Load("Nodes: 5,000, each reporting once a minute", 5_000 / 60, nodes.value / 1e6, "7"),
-        _Load("Gangs: 50,000 an hour, each sending 2 events", 100_000 / 3600, _cost_s(gangs), "2"),
+        _Load("Gangs: 50,000 an hour, each sending 2 events", 100_000 / 3600, _cost_s(gangs), "1"),
     ]
     return f"{_one_cluster(loads)}\n\n{_fleet(loads, takeover)}"
 

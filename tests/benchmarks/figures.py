@@ -17,6 +17,7 @@ class Figure:
     baseline: float | None = None
     at_most: float | None = None
     at_least: float | None = None
+    gave_up: bool = False  # The work was not done when `value` was reached.
     cpu_s: float | None = None
     peak_mib: float | None = None
     details: dict[str, float] = field(default_factory=dict)

@@ -3,10 +3,11 @@
 import time
 
 from tests.benchmarks import events as make
-from tests.benchmarks.driver import PATIENCE_S
 from tests.benchmarks.figures import Figure, Reading
 from tests.benchmarks.kueue_scenarios import BASELINE, LARGE_SCALE, Executor
-from tests.benchmarks.recount import check_gangs
+from tests.benchmarks.recount import check_gangs, check_sequence
+
+GIVE_UP_S = 180  # Well past both targets.
 
 
 def baseline(lab):
@@ -21,43 +22,43 @@ def large_scale(lab):
 
 
 def inputs(lab):
-    virtual = in_virtual_time(_sized_large_scale(lab))
-    yield "large-scale", make.as_lines(virtual.setup + virtual.sent)
+    """With a delay, as through Kafka, all of a cohort's large gangs preempt at the same time."""
+    virtual = in_virtual_time(_sized_large_scale(lab), delay_ms=30)
+    yield "large-scale-cohort", make.as_lines(virtual.setup + virtual.sent)
 
 
 def _sized_large_scale(lab):
-    return LARGE_SCALE._replace(cohorts=lab.sized(LARGE_SCALE.cohorts), queues=_queues(lab))
-
-
-def _queues(lab):
     """Cohorts go first, because the size of a cohort is what makes this scenario hard."""
-    return min(LARGE_SCALE.queues, lab.sized(LARGE_SCALE.cohorts * LARGE_SCALE.queues))
+    queues = min(LARGE_SCALE.queues, lab.sized(LARGE_SCALE.cohorts * LARGE_SCALE.queues))
+    return LARGE_SCALE._replace(cohorts=lab.sized(LARGE_SCALE.cohorts), queues=queues)
 
 
-def in_virtual_time(scenario):
-    """Deciding takes no time, and neither does the way there and back."""
-    executor, decide = Executor(scenario), make.decider()
+def in_virtual_time(scenario, delay_ms=0):
+    """Deciding takes no time. The cohorts are alike and share nothing, so one stands for all."""
+    executor, decide = Executor(scenario._replace(cohorts=1)), make.decider()
     for event in executor.setup:
         decide(event)
     while executor.unfinished:
         now_ms = executor.next_ms
         for event in executor.due(now_ms):
             for output in decide(event | {"time": now_ms / 1000}):
-                _act(executor, output.type, output.gang, getattr(output, "attempt", None), now_ms)
+                attempt = getattr(output, "attempt", None)
+                _act(executor, output.type, output.gang, attempt, now_ms + delay_ms)
     return executor
 
 
 def _in_real_time(executor, driver):
-    began = heard = time.perf_counter()
-    while executor.unfinished:
-        for event in executor.due(1000 * (time.perf_counter() - began)):
+    began = time.perf_counter()
+
+    def now_ms():
+        return 1000 * (time.perf_counter() - began)
+
+    while executor.unfinished and now_ms() < 1000 * GIVE_UP_S:
+        for event in executor.due(now_ms()):
             driver.send("tasks", event)
-        next_s = began + (executor.next_ms or 0) / 1000 - time.perf_counter()
-        for output in driver.read_outputs(max(next_s, 0.001) if executor.next_ms else 0.1):
-            heard = time.perf_counter()
-            now_ms = 1000 * (heard - began)
-            _act(executor, output["type"], output.get("gang"), output.get("attempt"), now_ms)
-        assert time.perf_counter() < heard + PATIENCE_S, "the worker has gone quiet"
+        wait_ms = 100 if executor.next_ms is None else max(executor.next_ms - now_ms(), 1)
+        for output in driver.read_outputs(wait_ms / 1000):
+            _act(executor, output["type"], output.get("gang"), output.get("attempt"), now_ms())
 
 
 def _act(executor, kind, gang, attempt, now_ms):
@@ -76,19 +77,25 @@ def _compare(lab, scenario, target):
         with lab.profile(worker.pid) as profile:
             before = Reading.of(worker.pid)
             _in_real_time(real, driver)
-            driver.snapshot("tasks")
             cost = Reading.of(worker.pid) - before
-    check_gangs(real.sent, driver.outputs["default"])
-    details = {"events": len(real.sent), "evictions": real.evictions}
-    details |= {"evictions in virtual time": virtual.evictions}
-    details |= {f"mean wait of {kind} gangs, s": s for kind, s in real.mean_waits_s().items()}
+        if real.unfinished:
+            check_sequence(driver.outputs["default"])
+            details = {"gangs": real.gangs, "finished": real.gangs - real.unfinished}
+        else:
+            driver.snapshot("tasks")
+            check_gangs(real.sent, driver.outputs["default"])
+            details = {
+                f"mean wait of {kind} gangs, s": s for kind, s in real.mean_waits_s().items()
+            }
+    details |= {"events": len(real.sent), "evictions": real.evictions}
     return Figure(
         f"Kueue's {scenario.name}",
-        real.wall_s,
+        GIVE_UP_S if real.unfinished else real.wall_s,
         "s",
         virtual.wall_s,
         at_most=target,
-        details=details,
+        gave_up=real.unfinished > 0,
+        details=details | {"evictions in virtual time": scenario.cohorts * virtual.evictions},
         curves={"through Kafka": real.usage, "in virtual time": virtual.usage},
         profile=profile,
         **cost.costs,

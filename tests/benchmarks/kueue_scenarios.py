@@ -59,7 +59,7 @@ class Executor:
             self.setup.append(make.cluster_queue(queue, cohort, QUOTA))
             for kind, stream in zip(make.CLASSES, scenario.streams, strict=True):
                 self._plan_stream(queue, cohort, kind, stream)
-        self.unfinished = len(self._gangs)
+        self.gangs = self.unfinished = len(self._gangs)
         self._capacity = self._quota * scenario.cohorts
         self._first_ms = self._last_ms = self.next_ms
 
@@ -83,7 +83,7 @@ class Executor:
     def due(self, now_ms):
         """The events to send now. Outputs may be taken in between."""
         while self._agenda and self._agenda[0][0] <= now_ms:
-            _, _, event, attempt = heapq.heappop(self._agenda)
+            *_, event, attempt = heapq.heappop(self._agenda)
             if event["type"] == "gang.finished":
                 if self._gangs[event["gang"]].attempt != attempt:
                     continue  # It was evicted first.
@@ -108,7 +108,8 @@ class Executor:
         self.evictions += 1
         if self._gangs[name].attempt == attempt:  # Or else its finish is already on the way.
             self._release(self._gangs[name])
-            self._plan(now_ms, make.stopped(name, attempt))
+            # At once, so ahead of whatever else is due at this instant.
+            self._plan(now_ms, make.stopped(name, attempt), urgent=True)
 
     def _release(self, gang):
         gang.attempt = None
@@ -120,5 +121,5 @@ class Executor:
             self._gangs[name] = _Gang(kind, cohort, at_ms, stream.runs_ms)
             self._plan(at_ms, make.submitted_of_class(name, queue, kind))
 
-    def _plan(self, at_ms, event, attempt=None):
-        heapq.heappush(self._agenda, (at_ms, next(self._order), event, attempt))
+    def _plan(self, at_ms, event, attempt=None, urgent=False):
+        heapq.heappush(self._agenda, (at_ms, not urgent, next(self._order), event, attempt))

@@ -39,12 +39,12 @@ def publish(fresh, docs=DOCS, kept=KEPT):
 def _sections(outcomes):
     rows = [row for outcome in outcomes.values() for row in outcome.rows]
     missed = [row for row in rows if row.share_of_allowance > 1]
-    priced = set("2378") <= outcomes.keys()
+    priced = set("1378") <= outcomes.keys()
     return {
         "figures": figures_table(rows),
         "details": details_table(rows),
         "profiles": profiles_table(missed) if missed else "Every target is met.",
-        "capacity": capacity_tables(outcomes) if priced else "Run benchmarks 2, 3, 7 and 8.",
+        "capacity": capacity_tables(outcomes) if priced else "Run benchmarks 1, 3, 7 and 8.",
         "machine": f"{_machine()}\n\n{_conditions(outcomes.values())}",
     }
 

@@ -16,7 +16,7 @@ _INNERMOST_FILE = re.compile(r"\(([^()]*?)(?::\d+)?\) (\d+)$", re.MULTILINE)
 def sampling(pid, output):
     """Gives samples by source file; none where the system does not let py-spy attach."""
     samples = Counter()
-    options = ["--format", "raw", "--nonblocking", "--output", output, "--pid", str(pid)]
+    options = ["--format=raw", "--rate=25", "--nonblocking", "--output", output, "--pid", str(pid)]
     spy = subprocess.Popen([_PY_SPY, "record", *options], stdout=subprocess.DEVNULL)
     try:
         yield samples

@@ -26,7 +26,7 @@ class Row:
         }
         details = {name: median(figure.details[name] for figure in runs) for name in first.details}
         middle = sorted(runs, key=lambda figure: figure.ratio)[len(runs) // 2]
-        figure = replace(middle, **numbers, details=details, profile=runs[-1].profile)
+        figure = replace(middle, **numbers, details=details, profile=first.profile)
         return cls(label, figure, median(ratios), min(ratios), max(ratios))
 
     @property
@@ -79,12 +79,13 @@ def _cells(row):
     unit = "×" if figure.baseline else f" {figure.unit}"
     target = f"≤ {figure.at_most:g}" if figure.at_most else f"≥ {figure.at_least:g}"
     spread = f" ({number(row.least)}–{number(row.most)})" if row.least < row.most else ""
+    over = "over " if figure.gave_up else ""
     return [
         row.label,
         figure.what,
-        f"{number(figure.value)} {figure.unit}",
+        f"{over}{number(figure.value)} {figure.unit}",
         number(figure.baseline),
-        f"{number(row.ratio)}×{spread}" if figure.baseline else "",
+        f"{over}{number(row.ratio)}×{spread}" if figure.baseline else "",
         target + unit,
         "met" if share <= 1 else "**missed**",
         number(figure.cpu_s),

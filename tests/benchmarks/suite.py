@@ -45,20 +45,23 @@ INPUTS = {
 
 
 def measure(lab, name, runs, profile=False):
-    """Only the last run is profiled, so the median of three is free of what that costs."""
+    """Only the first run is profiled. A run that gives up stands alone, and is not repeated."""
     began, figures, loads = time.monotonic(), [], []
     runs = 1 if name == "flat" else runs  # It times nothing, and its input is always the same.
     for run in range(1, runs + 1):
-        lab.profiling = profile and run == runs
+        lab.profiling = profile and run == 1
         figures.append(list(BENCHMARKS[name](lab)))
         loads.append(os.getloadavg()[0])
         ratios = ", ".join(f"{figure.ratio:.3g}" for figure in figures[-1])
         print(
             f"{name}, run {run}, after {time.monotonic() - began:.0f} s: {ratios}", file=sys.stderr
         )
+        if any(figure.gave_up for figure in figures[-1]):
+            figures = figures[-1:]
+            break
     lab.forget()
     rows = [Row.of(name, same) for same in zip(*figures, strict=True)]
-    return Outcome(name, rows, runs, time.monotonic() - began, mean(loads))
+    return Outcome(name, rows, len(figures), time.monotonic() - began, mean(loads))
 
 
 def measure_all(lab, names, runs, profile):

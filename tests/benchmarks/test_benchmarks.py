@@ -26,8 +26,8 @@ def test_a_benchmark_runs_and_passes_its_checks(broker, name):
     assert min(first.value, first.baseline, first.cpu_s, first.peak_mib) > 0
 
 
-def test_one_cohort_of_the_baseline_takes_what_its_policy_allows():
-    assert 76 < in_virtual_time(BASELINE._replace(cohorts=1)).wall_s < 79
+def test_the_baseline_takes_what_its_policy_allows():
+    assert 76 < in_virtual_time(BASELINE).wall_s < 79
 
 
 def test_the_recount_notices_an_admission_that_was_changed():
