@@ -99,6 +99,7 @@ class Books:
         self.now_ms = self.position = 0
         self.manifests, self.nodes, self.pods, self.gangs = {}, {}, {}, {}
         self.ids, self.ended, self.deleting, self.commanded = set(), set(), set(), set()
+        self.joined_at = {}  # by UID: the position at which a pod appeared in its gang
         self._derive()
 
     def take(self, event):
@@ -158,7 +159,10 @@ class Books:
             self.ended.add(event["uid"])
             self.pods.pop(event["uid"], None)
         elif event["uid"] not in self.ended:
+            was_in_gang = "gang" in self.pods.get(event["uid"], ())
             _replace_unless_stale(self.pods, event["uid"], event)
+            if "gang" in self.pods[event["uid"]] and not was_in_gang:
+                self.joined_at[event["uid"]] = self.position
 
     def _gang(self, kind, event):
         name, gang = event["gang"], self.gangs.get(event["gang"])

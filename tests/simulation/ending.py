@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tests.simulation.plain.quotas import QUEUE
 from tests.simulation.trial import Violation
 
 _MOST_EVICTIONS = 12  # of one gang, once input has stopped
@@ -9,23 +10,46 @@ _MOST_SILENT_TICKS = 10  # In a dry run each tick starts a pool's timer again.
 
 
 def let_evictions_stop(trial):
-    """Obey every output in turn, and let every timer fire, until nothing more happens."""
-    evictions, silent = Counter(), 0
-    while silent < _MOST_SILENT_TICKS:
-        events = _owed(trial)
-        if not events and (due_ms := trial.store.engine.next_timer_ms) is not None:
-            events = [{"type": "tick", "time": due_ms / 1000}]
-        if not events:
-            return
+    """Obey every output in turn, and let every timer fire, until nothing more happens.
+
+    Return whether it gave up on a loop that the rules themselves allow.
+    """
+    heard, losses, silent = [], Counter(), 0
+    while silent < _MOST_SILENT_TICKS and (events := _owed(trial) or _next_tick(trial)):
         outputs = [output for event in events for output in trial.send(event)]
         silent = 0 if outputs or events[0]["type"] != "tick" else silent + 1
-        evictions.update(
-            (o["gang"], o.get("reason", "TakenBack"))
-            for o in outputs
-            if o["type"] in ("evict.gang", "gang.reserved")
-        )
-        if max(evictions.values(), default=0) > _MOST_EVICTIONS:
-            raise Violation("evictions_stop", evictions.most_common(4))
+        heard += outputs
+        # A holder that was never admitted is preempted with no command, and then reserves again.
+        losses.update(o["gang"] for o in outputs if o["type"] in ("evict.gang", "gang.reserved"))
+        if max(losses.values(), default=0) > _MOST_EVICTIONS:
+            if not _victims_overtake(trial, heard[len(heard) // 2 :]):
+                raise Violation("evictions_stop", losses.most_common(4))
+            return True
+    return False
+
+
+def _victims_overtake(trial, outputs):
+    """Whether these are the loops of test_loops.py, in which the preemptor never starts."""
+    books, rows = trial.books, trial.store.tables["gangs"]
+    evictions = [output for output in outputs if output["type"] == "evict.gang"]
+    admitted = {output["gang"] for output in outputs if output["type"] == "gang.admitted"}
+
+    def is_overtaken(name):
+        elastic = any("minCount" in task for task in books.gangs[name].tasks)
+        queue = books.spec(QUEUE, rows[name].queue)
+        passes_others = "queueingStrategy" in queue and books.setting("nodeFit")
+        exposed = elastic or passes_others or books.setting("queues.fairSharing")
+        return exposed and name not in admitted
+
+    return bool(evictions) and all(
+        output["reason"].startswith("InCohort") and is_overtaken(output["preemptor"])
+        for output in evictions
+    )
+
+
+def _next_tick(trial):
+    due_ms = trial.store.engine.next_timer_ms
+    return [] if due_ms is None else [{"type": "tick", "time": due_ms / 1000}]
 
 
 def _owed(trial):

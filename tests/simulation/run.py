@@ -33,7 +33,7 @@ def replay(records):
 
 def _end(trial):
     trial.inputs = list(trial.records)
-    let_evictions_stop(trial)
+    trial.looped = let_evictions_stop(trial)
     finish_everything(trial)
 
 
@@ -69,7 +69,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=1000, help="how many")
     parser.add_argument("--steps", type=int, default=STEPS, help="actions of users in each")
     parser.add_argument("--shrink", type=Path, metavar="DIR", help="write shrunk failures here")
-    options, failures, events = parser.parse_args(), Counter(), 0
+    options, failures, events, loops = parser.parse_args(), Counter(), 0, 0
     for seed in range(options.first, options.first + options.seeds):
         trial = Trial()
         try:
@@ -79,8 +79,10 @@ def main():
             print(f"seed {seed}: {violation}", flush=True)
             if options.shrink:
                 _save(options.shrink / f"{seed}.jsonl", trial, violation)
-        events += len(trial.records)
-    print(f"{options.seeds} seeds, {events} events, failures: {dict(failures) or 'none'}")
+        events, loops = events + len(trial.records), loops + trial.looped
+        if (done := seed - options.first + 1) % 100 == 0 or done == options.seeds:
+            print(f"{done} seeds, {events} events, {loops} known loops", flush=True)
+    print(f"failures: {dict(failures) or 'none'}")
     sys.exit(bool(failures))
 
 

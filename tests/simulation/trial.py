@@ -39,6 +39,7 @@ class Trial:
         self.books, self.store = Books(), Store(on_gang=self._gang_saved)
         self.records, self.answers = [], []  # each record, and its encoded outputs
         self.inputs = []  # the records before the ending
+        self.looped = False  # The ending met a loop that the rules allow.
         self._checks = {name: c for name, c in CHECKS.items() if only in (None, name)}
         self._history, self._facts, self._last_seen = History(), {}, {}
 

@@ -12,6 +12,8 @@ from streams.engine.pools.entitlements import Entitlements
 from streams.engine.pools.gate import PoolGate
 from streams.engine.quota import bounds
 from streams.engine.quota.gate import QueueGate
+from streams.engine.quota.heads import Heads
+from streams.engine.quota.search import Search
 from streams.engine.suppression.walk import Suppression
 from streams.events.outputs import encode_output
 from tests.simulation.plain.placement import node_suits
@@ -79,6 +81,23 @@ def _every_tree_cycled():
             gate.unsettled.update(queue.tree for queue in gate.forest.queues.values())
 
     return before(QueueGate, "settle", unsettle)
+
+
+def _every_head_nominated_afresh():
+    def forget(_, entries):
+        for entry in entries:
+            entry.shape.nominated = None
+
+    return before(Heads, "_nominate", forget)
+
+
+@contextmanager
+def _every_victim_tested():
+    with (
+        before(Search, "take", lambda search, _: setattr(search, "_missing", 0)),
+        patch.object(Search, "_shared_root", lambda _: None),
+    ):
+        yield
 
 
 @contextmanager
@@ -154,6 +173,9 @@ def _plain_node_scan():
 SHORTCUTS = {
     "bars": lambda: patch.object(bounds, "bars_against", lambda *_, **__: None),
     "idle trees": _every_tree_cycled,
+    "repeated cycles": lambda: patch.object(QueueGate, "_unless_repeated", lambda *given: given[2]),
+    "kept nominations": _every_head_nominated_afresh,
+    "victim sums": _every_victim_tested,
     "idle leaves": _every_leaf_passed,
     "grants": _plain_entitlements,
     "node index": _plain_node_scan,

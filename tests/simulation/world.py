@@ -89,7 +89,7 @@ class World:
     def _pods_of(self, admitted):
         """They land anywhere, as a scheduler that ignores the engine's packing may put them."""
         name, pods = admitted["gang"], []
-        if "nodeFit" in self._dice.features and self._dice.chance(0.6):
+        if name in self._books.gangs and self._dice.chance(0.6, "nodeFit"):
             for task, given in zip(self._books.gangs[name].tasks, admitted["tasks"], strict=True):
                 pods += [{"requests": task["requests"]}] * given["count"]
         common = {"type": "pod.updated", "gang": name}

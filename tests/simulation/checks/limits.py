@@ -71,3 +71,21 @@ def within_nodes(step):
             assert sum(spots.values()) == count and spots.keys() <= set(suited), (name, spots)
             for node in spots:
                 assert all(rooms[node][r] >= 0 for r in placement.footprint(task)), (name, node)
+
+
+@check
+def room_is_kept_until_pods_appear(step):
+    """A pod that appears takes the place of one kept for its gang. Nothing else gives room back."""
+    event = step.event or {}
+    if event.get("object", {}).get("kind") == "Settings":
+        return
+    for name in step.running:
+        before, after = (
+            sum(s[2] for s in facts[name].spots) for facts in (step.before, step.facts)
+        )
+        gang, named = step.books.gangs[name], event.get("gang") == name
+        appeared = named and step.books.joined_at.get(event.get("uid")) == step.books.position
+        if named and event["type"] == "task.finished":
+            assert before - 1 <= after <= min(before, sum(gang.counts(step.facts[name]))), name
+        else:
+            assert after == max(before - appeared, 0), (name, before, after)
