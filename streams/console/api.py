@@ -66,11 +66,11 @@ async def _route(source: Source, name: str, query: Query) -> object:
         raise SluiceError(source.problem) if source.problem else _Loading()
     if name == "clusters":
         return {"source": source.name, "clusters": source.clusters, "problem": source.problem}
-    if name == "story":
-        if not query.name:
-            raise Invalid("name", "give a gang's id, or a pod's UID or name")
-        return await _soon(source.story(query.cluster, query.name, query.kind, query.moment))
+    if name in ("story", "standing") and not query.name:
+        raise Invalid("name", "give a gang's id, or a pod's UID or name")
     replica = await _soon(source.replica(query.cluster, query.moment))
+    if name == "story":
+        return (await _soon(source.story(replica, query.name, query.kind, query.moment))).story
     return await asyncio.to_thread(_read, _PAGES[name], replica, query, source.problem)
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from typing import NamedTuple
 
 from streams.audit.history import NOW, Journal, Moment, NotFound
 from streams.audit.story import Kind, Story, tell
@@ -21,6 +22,11 @@ _SURVEY_EVERY_S = 1
 _SILENCE_S = 10
 
 
+class Told(NamedTuple):
+    story: Story
+    position: int  # Of the cluster, when the telling began.
+
+
 class Source:
     """It opens the journal in the background, so the page can say what keeps it from doing so."""
 
@@ -32,7 +38,7 @@ class Source:
         self._heard_at = time.monotonic()
         self._followed = Jobs[Replica](_FOLLOWED, Replica.close)
         self._past = Jobs[Replica](_PAST_MOMENTS)
-        self._stories = Jobs[Story](_STORIES)
+        self._stories = Jobs[Told](_STORIES)
         threading.Thread(target=self._survey, args=(open_journal,), daemon=True).start()
 
     @property
@@ -51,9 +57,14 @@ class Source:
         due_ms = moment.time_ms or 0
         return self._past.get((cluster, moment), work, lambda r: r.engine.clock_ms < due_ms)
 
-    def story(self, cluster: str, name: str, kind: Kind | None, moment: Moment) -> Future[Story]:
-        work = partial(tell, self._journal_with(cluster), cluster, name, moment, kind)
-        return self._stories.get((cluster, name, kind, moment), work, lambda _: moment == NOW)
+    def story(self, replica: Replica, name: str, kind: Kind | None, moment: Moment) -> Future[Told]:
+        cluster, position = replica.engine.cluster, replica.engine.position
+        journal = self._journal_with(cluster)
+        return self._stories.get(
+            (cluster, name, kind, moment),
+            lambda: Told(tell(journal, cluster, name, moment, kind), position),
+            lambda told: told.position != position,
+        )
 
     def _journal_with(self, cluster: str) -> Journal:
         clusters = self.clusters or []

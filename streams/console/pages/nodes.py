@@ -33,7 +33,7 @@ def _row(engine: Engine, squeeze: Squeeze) -> Answer:
         "reclaimPool": None if node.reclaim_pool is None else to_number(CPU, node.reclaim_pool),
         "reclaimedPods": len(squeeze.pods),
         "requested": to_number(CPU, sum(pod.requests[CPU] for pod, _ in squeeze.pods)),
-        "rate": squeeze.rate,
+        "rate": (squeeze.rate or 0) if node.reclaim_pool else None,
         "lowestTolerance": min((tolerance for _, tolerance in squeeze.pods), default=None),
         "timerCount": len(timed),
         "timers": [_timer(pod, tolerance, wait_ms) for pod, tolerance in timed[:_PODS_PER_NODE]],

@@ -9,7 +9,7 @@ from streams.console.replica import Replica
 from streams.engine import Engine
 from streams.engine.pools.tree import Pool
 from streams.engine.quota.cells import Cell
-from streams.engine.quota.members import Cohort, Member, Queue
+from streams.engine.quota.members import Member, Queue
 from streams.engine.rows import Stage
 from streams.events.outputs import PoolState
 from streams.events.quantities import CPU, Number, to_number
@@ -28,29 +28,39 @@ def _cohort_tree(engine: Engine) -> list[Branch]:
     waiting = Counter(gang.queue for gang in gangs if gang.stage is not Stage.ADMITTED)
     members: list[Member] = [cohort for _, cohort in sorted(forest.cohorts.items())]
     members += [queue for _, queue in sorted(forest.queues.items()) if queue.exists]
-    below: dict[Cohort | None, list[Member]] = {}
+    below: dict[Member | None, list[Member]] = {}
     for member in members:
         below.setdefault(member.parent, []).append(member)
 
     def grow(member: Member) -> Branch:
-        meters: dict[Key, Meter] = {p: _cell_meter(c) for p, c in sorted(member.cells.items())}
         if isinstance(member, Queue):
             problem = member.problem.message if member.problem else None
-            return Branch("queue", member.name, meters, waiting[member.name], problem)
-        assert isinstance(member, Cohort)
-        branch = Branch("cohort", member.name, meters)
-        for child in below.get(member, ()):
-            branch.adopt(grow(child))
+            return Branch("queue", member.name, _meters(member, []), waiting[member.name], problem)
+        children = [grow(child) for child in below.get(member, ())]
+        branch = Branch("cohort", member.name, _meters(member, children))
+        for child in children:
+            branch.adopt(child)
         return branch
 
     return [branch for root in below.get(None, ()) for branch in grow(root).walk()]
 
 
-def _cell_meter(cell: Cell) -> Meter:
+def _meters(member: Member, children: list[Branch]) -> dict[Key, Meter]:
+    return {
+        pair: _cell_meter(cell, [child.meters[pair] for child in children if pair in child.meters])
+        for pair, cell in sorted(member.cells.items())
+    }
+
+
+def _cell_meter(cell: Cell, below: list[Meter]) -> Meter:
+    """A cohort's cell leaves out what its children do not lend. Its meter sums all of theirs."""
     number = partial(to_number, cell.pair[1])
-    meter = Meter(number(cell.usage), number(cell.quota), has_common=cell.nominal > 0)
+    used = round(sum(meter.used for meter in below), 3) if below else number(cell.usage)
+    own = round(number(cell.nominal) + sum(meter.own for meter in below), 3)
+    meter = Meter(used, own, has_common=cell.nominal > 0)
     if cell.parent is not None:
-        meter.limit = None if cell.ceiling is None else number(cell.ceiling)
+        if cell.ceiling is not None:
+            meter.limit = round(own + number(cell.ceiling - cell.quota), 3)
         meter.borrowed = number(max(cell.usage - cell.quota, 0))
         meter.idle = number(max(cell.quota - max(cell.usage, cell.guaranteed), 0))
     return meter

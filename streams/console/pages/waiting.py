@@ -27,8 +27,12 @@ def waiting(replica: Replica, query: Query) -> Answer:
 
 
 def standing(replica: Replica, query: Query) -> Answer:
-    gang = replica.engine.tables.gangs.get(query.name)
-    return {"standing": gang and standing_of(replica.engine, gang)}
+    tables = replica.engine.tables
+    gang, pod = tables.gangs.get(query.name), tables.pods.get(query.name)
+    return {
+        "standing": gang and standing_of(replica.engine, gang),
+        "podName": pod and f"{pod.namespace}/{pod.name}",
+    }
 
 
 def _in_order(engine: Engine) -> list[Gang]:

@@ -11,7 +11,7 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 
 export function amount(resource, value) {
   if (value == null) return "–";
-  if (!BYTES.test(resource) || value < 1024) return number(value);
+  if (!BYTES.test(resource) || value < 1024) return value < 10 ? number(value) : rounded(value);
   const power = Math.min(Math.floor(Math.log2(value) / 10), SUFFIXES.length - 1);
   return rounded(value / 1024 ** power) + SUFFIXES[power];
 }

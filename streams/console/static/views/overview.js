@@ -38,7 +38,7 @@ function tiles({ admitted, waiting, leaving, overdue, queues, pools, nodes, supp
   return el(
     "div", { class: "tiles" },
     tile("Admitted gangs", number(admitted), `in ${counted(queues, "queue")} and ${counted(pools, "pool")}`),
-    tile("Waiting gangs", number(waiting), "", waiting ? "warn" : ""),
+    tile("Waiting gangs", number(waiting), `of ${number(admitted + waiting)}`, waiting ? "warn" : ""),
     tile("Told to leave", number(leaving), overdue ? `${number(overdue)} overdue` : "none overdue", leaving ? "bad" : ""),
     tile("Suppressed nodes", number(suppressedNodes), `of ${number(nodes)}`, suppressedNodes ? "bad" : ""),
   );

@@ -5,19 +5,20 @@ import { el } from "../dom.js";
 import { amount, duration, number, secondsBetween } from "../format.js";
 import { card, joined, loading, momentLink, name, ownerLinks, soft, storyLink, table, tag, tile } from "../parts.js";
 
-const HOLDERS = { Gang: "prose", "Queue or pool": "owner", Priority: "number", Holds: "number", For: "number" };
+const HOLDERS = { Gang: "subject", Holds: "number", For: "number", Priority: "number", "Queue or pool": "prose" };
 
 export async function storyScreen({ name: asked, kind }) {
   // The story takes a replay and may lag. Where the gang stands is known at once.
   const story = await get("story", { name: asked, kind }).catch((error) => {
     if (error.status !== LOADING) throw error;
   });
-  const { standing, asOf } = await get("standing", { name: story?.name ?? asked });
+  const { standing, podName, asOf } = await get("standing", { name: story?.name ?? asked });
   const stands = (story?.kind ?? kind) !== "pod" && standing;
+  const title = (story?.kind === "pod" && podName) || (story?.name ?? asked);
   const state = stands ? "waiting" : story?.state;
   return [
     card(
-      el("h1", {}, story && soft(`${story.kind} `), name(story?.name ?? asked), " ", state && tag(state)),
+      el("h1", {}, story && soft(`${story.kind} `), name(title), " ", state && tag(state)),
       navigator.clipboard && el("button", { type: "button", "data-copies": "link" }, "Copy link"),
       stands && whyItWaits(stands, asOf.time),
       story?.namesakes.length > 0 && el("p", { class: "lead" }, "Also by this name: ", links(null, story.namesakes)),
@@ -34,10 +35,10 @@ function whyItWaits(standing, now) {
   const unit = flavor ? `${resource} of ${flavor}` : resource;
   const holder = (each) => [
     [storyLink("gang", each.gang), each.isLeaving && [" ", tag("leaving")]],
-    ownerLinks(each),
-    each.priority,
     amount(resource, each.amount),
     duration(secondsBetween(each.since, now)),
+    each.priority,
+    ownerLinks(each),
   ];
   return [
     el("p", { class: "lead" }, el("b", { class: "reason" }, standing.reason), " ", standing.message),
@@ -46,7 +47,7 @@ function whyItWaits(standing, now) {
       place && tile("Place in line", number(place), `of ${number(standing.lineLength)}`),
       standing.shortfall != null && [
         tile("Requested", short("requested"), unit),
-        tile("Available", short("available"), `under the ${standing.limit}`),
+        tile("Available", short("available"), standing.limit && `under the ${standing.limit.replace(/[A-Z]/g, " $&").toLowerCase()}`),
         tile("Short by", short("shortfall"), unit, "warn"),
       ],
     ),

@@ -42,7 +42,7 @@ export function treeTable(tree, branches) {
   const rows = branches.flatMap((branch) =>
     (branch.meters.length ? branch.meters : [null]).map((meter, index) => {
       const first = index === 0;
-      const cells = meter ? meterCells(tree, meter) : Array(Object.keys(columns).length - 2).fill(null);
+      const cells = meter ? meterCells(tree, branch, meter) : Array(Object.keys(columns).length - 2).fill(null);
       const row = [first && label(branch), ...cells, first && waitingLink(branch)];
       return tableRow(columns, row, { class: !first && "continued" });
     }),
@@ -61,11 +61,11 @@ function waitingLink({ kind, name: text, waiting }) {
   return link(to("waiting", { [kind]: text }), number(waiting));
 }
 
-function meterCells(tree, meter) {
+function meterCells(tree, branch, meter) {
   const figure = (field) => amount(meter.resource, meter[field]);
   return [
     [name(meter.resource), meter.flavor && soft(" ", name(meter.flavor))],
-    bar(meter),
+    bar(meter, meter.limit ?? (branch.depth ? Infinity : meter.own)),
     el("b", {}, figure("used")),
     figure("own"),
     ...Object.values(tree.figures).map(figure),
@@ -83,7 +83,7 @@ function loan({ resource, borrowed, idle, lenders, lenderCount, borrowers, borro
 }
 
 /** Its own share takes the left half, so that the rows line up, unless it holds over twice that. */
-function bar({ used, own, entitlement, limit }) {
+function bar({ used, own, borrowed, entitlement, limit }, reach) {
   const scale = Math.max(2 * own, used, entitlement ?? 0) || 1;
   const x = (value) => `${(100 * value) / scale}%`;
   const stretch = (kind, from, until) =>
@@ -92,10 +92,10 @@ function bar({ used, own, entitlement, limit }) {
     value != null && value <= scale && svg("line", { class: kind, x1: x(value), x2: x(value), y1: 0, y2: 18 });
   return svg(
     "svg", { class: "meter", "aria-hidden": "true" },
-    stretch("track", 0, Math.min(limit ?? scale, scale)),
+    stretch("track", 0, Math.min(reach, scale)),
     stretch("own", 0, own),
-    stretch("used", 0, Math.min(used, own)),
-    stretch("borrowed", own, used),
+    stretch("used", 0, used - borrowed),
+    stretch("borrowed", used - borrowed, used),
     mark("limit", limit),
     mark("entitlement", entitlement),
   );

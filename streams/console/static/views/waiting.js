@@ -19,7 +19,7 @@ export async function waitingScreen({ q, queue, pool, reason, offset }) {
   const owner = queue ?? pool;
   return card(
     el("h1", {}, "Waiting gangs", owner && [" in ", name(owner)]),
-    [owner && el("a", { href: changed({ queue: null, pool: null }) }, "Show all"), filter("Filter by gang, queue or namespace")],
+    [owner && el("a", { href: changed({ queue: null, pool: null }) }, "Show all"), filter("Filter by name or namespace")],
     reasons.length > 0 && chips("reason", [[null, "All reasons"], ...reasons]),
     answer.rows.length ? waitingTable(answer) : q || owner || reason ? noMatch() : nobodyWaits(),
     pager(answer.total),
