@@ -118,12 +118,15 @@ def main():
         children = plane.children | {"worker": worker, "kafka": kafka.nodes[0]}
         processes = {name: child.process.pid for name, child in children.items()}
         processes["driver"] = psutil.Process().pid
+        site = None
         for run in range(options.runs):
             for side, figures in results.items():
+                if site:
+                    clear(site)
                 site = Site(plane, kubeconfig, connection, Path(tempfile.mkdtemp(dir=directory)))
                 figures.append(side(site, options.jobs, processes))
                 print(f"run {run + 1}, {side.__name__}: {figures[-1]['wall s']:.1f} s", flush=True)
-                clear(site)
+        site.bridges.pop().stop()
     report(results[plain], results[bridged])
 
 

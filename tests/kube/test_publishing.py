@@ -108,18 +108,21 @@ def test_kubectl_output_is_read_by_run_and_size(site, tmp_path):
 
 def test_an_expired_version_leads_to_a_new_list_in_pages(site, monkeypatch):
     names = {f"n{number}" for number in range(5)}
-    site.create(*map(node, names))
+    site.create(*(kueue("ResourceFlavor", name) for name in names))
     monkeypatch.setattr(api, "PAGE_SIZE", 2)
     lists, failures = [], []
 
     class FarBehind(api.ApiServer):
+        """The server's history of a custom kind begins with its CRD, long after version 1."""
+
         async def watch(self, path, version):
             try:
                 async for change in super().watch(path, "1"):
                     yield change
             except api.ApiError as error:
                 failures.append(error.status)
-                site.delete(node("n0"))
+                if len(failures) == 1:
+                    site.delete(kueue("ResourceFlavor", "n0"))
                 raise
 
     class Lists:
@@ -129,14 +132,14 @@ def test_an_expired_version_leads_to_a_new_list_in_pages(site, monkeypatch):
         def listed(self, kind, keys):
             lists.append(keys)
 
-    async def watch_nodes():
+    async def watch_flavors():
         async with open_api(site.kubeconfig, None) as server:
             behind = FarBehind(*(getattr(server, f.name) for f in dataclasses.fields(server)))
-            nodes = watching.Kind("Node", "nodes", ("v1",))
-            task = asyncio.create_task(watching.watch(behind, nodes, Lists()))
+            flavors = next(kind for kind in watching.KINDS if kind.name == "ResourceFlavor")
+            task = asyncio.create_task(watching.watch(behind, flavors, Lists()))
             await asyncio.to_thread(wait_for, lambda: len(lists) > 1, "a second list")
             task.cancel()
 
-    asyncio.run(watch_nodes())
+    asyncio.run(watch_flavors())
     assert failures[0] == 410
     assert lists[:2] == [names, names - {"n0"}]

@@ -104,3 +104,19 @@ def test_two_replicas_have_one_leader_and_a_frozen_one_is_replaced(site):
     site.wait_for_usage(q=3)
     wait_for(lambda: len(first.logged("leading")) > 1, "the first to lead again")
     assert len(site.published("gang.submitted")) == 3
+
+
+def test_the_bridge_outlasts_a_restart_of_the_broker(site, broker):
+    site.create(flavor(), *queues("q", 2))
+    first = site.create(job("first", pods=2))
+    bridge = site.start_bridge()
+    site.wait_for_usage(q=2)
+    broker.kill()
+    try:
+        site.delete(first)
+        site.create(job("second"))
+        bridge.wait_for_log("starting again")
+    finally:
+        broker.start()
+    site.wait_for_usage(q=1)
+    assert len(site.published("gang.submitted")) == 2
