@@ -16,6 +16,7 @@ from streams.kafka.records import refusal
 
 ORDERED_TOPIC = "tasks"
 _BATCH_BYTES = 512 << 10
+_MIN_REQUEST_TIMEOUT_S = 10
 
 
 class Publisher:
@@ -104,7 +105,7 @@ async def publisher(
         compression_type="lz4",
         max_batch_size=_BATCH_BYTES,
         max_request_size=topics.MAX_MESSAGE_BYTES,
-        request_timeout_ms=round(timeout_s * 1000),
+        request_timeout_ms=round(max(timeout_s, _MIN_REQUEST_TIMEOUT_S) * 1000),
     ) as producer:
         opened = Publisher(connection, producer, partitions, ordered, timeout_s)
         try:

@@ -16,6 +16,8 @@ from streams.kafka.journal import decode_stretch
 from streams.kafka.publishing import publisher
 from streams.kafka.records import refusal
 
+_PUBLISH_TIMEOUT_S = 30
+
 
 async def verdicts(
     connection: Connection, envelopes: Sequence[Envelope], timeout_s: float
@@ -32,7 +34,7 @@ async def verdicts(
         journal.assign([TopicPartition(connection.topic(topics.JOURNAL), n) for n in shards])
         for place, end in (await journal.end_offsets(list(journal.assignment()))).items():
             journal.seek(place, end)
-        async with publisher(connection, timeout_s=timeout_s) as out:
+        async with publisher(connection, timeout_s=_PUBLISH_TIMEOUT_S) as out:
             await out.publish(*sent)
         deadline = asyncio.get_running_loop().time() + timeout_s
         while undecided:

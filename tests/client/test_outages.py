@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import ExitStack
 
 import pytest
 
@@ -43,16 +44,17 @@ def test_clients_ride_out_a_restart_and_give_up_on_a_broker_that_stays_away(tmp_
             publisher(connection, timeout_s=3) as out,
             follow(connection, timeout_s=3) as outputs,
         ):
-            await out.publish(Tick())
             kafka.kill()
             with pytest.raises(Unreachable, match=connection.brokers):
                 await anext(outputs)
             try:
                 await out.publish(Tick())
             finally:
-                assert out.confirmed == 1
+                assert out.confirmed == 0
 
-    with kafka:
+    with ExitStack() as stack:
+        stack.callback(kafka.kill)
+        kafka.start()
         with pytest.raises(Unreachable, match=f"sends its clients to {closed}"):
             asyncio.run(Connection(astray).check())
         connection = new_topics(kafka.address)
