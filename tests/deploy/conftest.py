@@ -1,0 +1,1 @@
+from tests.support.kubernetes import control_plane  # noqa: F401
