@@ -73,7 +73,7 @@ def victims(
             message = (
                 f"{_overdrawn(leaf, entitled, resource, slack=slack)}. It has been over for at "
                 f"least {show_duration(over_ms)}. Unstarted, low-priority and new gangs go first: "
-                f"this one, of {len(eligible)}, has {'' if gang.started else 'not '}started, has "
+                f"this one has {'' if gang.started else 'not '}started, has "
                 f"priority {gang.rank} and frees {show_amount(resource, size[resource])}. "
                 "Raise its priority or the pool's reservation to keep it running."
             )

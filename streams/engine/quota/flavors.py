@@ -84,6 +84,8 @@ class Nomination:
 
     def best(self) -> Assignment:
         """If the first flavors lead nowhere, the first task set takes a second look further on."""
+        if plain := self._first_flavors():
+            return plain
         first, full = self._sized(None, None)
         if first.succeeds:
             return first
@@ -99,6 +101,24 @@ class Nomination:
             if result.succeeds:
                 return result
         return first
+
+    def _first_flavors(self) -> Assignment | None:
+        """The usual case, without the scoring: each scan would stop at its first flavor."""
+        result = Assignment(self._plan.counts)
+        usage = result.usage
+        for ask in self._plan.asks:
+            if ask.first is None:
+                return None
+            result.picks.append(ask.first)
+            for option in ask.first:
+                for cell, each in option.takes:
+                    if each and ask.full:
+                        usage[cell] = amount = usage.get(cell, 0) + each * ask.full
+                        if amount > cell.available():
+                            return None
+                        result.level = max(result.level, cell.source(amount).height)
+        looks_further = self._queue.spec.flavor_fungibility.when_can_borrow == "TryNextFlavor"
+        return None if result.level and looks_further else result
 
     def again(self, before: Assignment) -> Assignment:
         """With only the flavors that it had."""

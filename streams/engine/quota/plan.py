@@ -37,6 +37,7 @@ class Ask(NamedTuple):
     least: int  # under partial admission
     choices: list[Choice]
     uncovered: str | None  # a resource that it requests and the queue does not cover
+    first: list[Option] | None  # each choice's first option, if it can have them all
 
 
 class Plan(NamedTuple):
@@ -71,7 +72,10 @@ def _ask(catalog: Catalog, queue: Queue, task: TaskSet) -> Ask:
         r for r, amount in task.requests.items() if amount * task.left and r not in covered
     )
     least = min(task.left, task.min_count or task.left)
-    return Ask(task.name, task.left, least, choices, next(uncovered, None))
+    missing = next(uncovered, None)
+    possible = missing is None and all(choice.options for choice in choices)
+    first = [choice.options[0] for choice in choices] if possible else None
+    return Ask(task.name, task.left, least, choices, missing, first)
 
 
 def _choice(

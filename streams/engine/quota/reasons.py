@@ -192,7 +192,7 @@ def preempted(entry: Entry, victim: Victim) -> str:
         ground = f"with a fair share of {mine} against {others} here, where {usage}"
         remedy = "Raise its queue's quota or weight"
     else:
-        ground, remedy = f"to take back what is borrowed: {usage}", "Raise its queue's quota"
+        ground, remedy = f"and takes back what is borrowed: {usage}", "Raise its queue's quota"
     return (
         f"{gang.id} (queue {queue.name}, priority {gang.rank}) needs {needed} {resource} in flavor "
         f"{flavor} {ground}. Low priorities go first, then the newest: this gang has priority "
