@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 SESSION = re.compile(r"```console\n\$ sluice (.*)\n(?:.*\n)*?```")
 
 
-@pytest.mark.parametrize("name", ["audit.md", "sizing.md"])
+@pytest.mark.parametrize("name", ["audit.md", "sizing.md", "tutorial.md", "../README.md"])
 def test_the_output_shown_is_what_the_commands_print(sluice, monkeypatch, name):
     def rerun(match):
         result = sluice(*shlex.split(match[1]), "--output", "text")

@@ -7,8 +7,6 @@ from streams.engine.tables import decode_row, encode_row
 from streams.events.decode import decode
 from streams.events.outputs import encode_output
 
-KUEUE = "kueue.x-k8s.io/v1beta2"
-
 
 def brief(output):
     subject = output.get("gang") or output.get("uid") or ""
