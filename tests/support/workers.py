@@ -71,10 +71,10 @@ class WorkerProcess(Child):
         return self.process.returncode, self.log.read_text().splitlines()[-1]
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        os.kill(self.pid, signal.SIGSTOP)
 
     def thaw(self):
-        self.process.send_signal(signal.SIGCONT)
+        os.kill(self.pid, signal.SIGCONT)
 
 
 @pytest.fixture

@@ -139,7 +139,7 @@ def _poison_engine(poison):
     Engine.apply = faulty_apply
 
 
-if __name__ == "__main__":
+def run():
     _around(AIOKafkaProducer, "begin_transaction", before="cut")
     _around(AIOKafkaProducer, "commit_transaction", before="sent", after="committed")
     _around(AIOKafkaConsumer, "beginning_offsets", after="restoring")
@@ -150,3 +150,7 @@ if __name__ == "__main__":
     decider.MAX_CLUSTERS = int(os.environ["MAX_CLUSTERS"] or decider.MAX_CLUSTERS)
     cluster.CHECKPOINT_AFTER_S = 0.1  # So that faults meet checkpoints too.
     main()
+
+
+if __name__ == "__main__":
+    run()

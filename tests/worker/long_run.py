@@ -18,7 +18,8 @@ from tests.support.broker import new_topics, running_kafka, wait_for
 from tests.support.checker import CHANGELOGS, verify
 from tests.support.wire import Sender, configure_topic
 from tests.support.workload import workload
-from tests.worker.faulty import COMMIT_STEPS, FaultyWorker
+from tests.worker.faulty import COMMIT_STEPS
+from tests.worker.forked import ForkedWorker
 from tests.worker.stories import cluster_on
 
 _PARTITIONS = 4
@@ -97,7 +98,7 @@ class Fleet:
 
     def _start(self, **options):
         log = self._directory / f"worker-{next(self._numbers)}.log"
-        return FaultyWorker(self._connection, log, session_s=_SESSION_S, **options)
+        return ForkedWorker(self._connection, log, session_s=_SESSION_S, **options)
 
 
 def run(address, directory, kills, events, seed):
@@ -121,6 +122,7 @@ def run(address, directory, kills, events, seed):
             )
     load.finishing = True
     load.join()
+    print(f"{time.monotonic() - began:4.0f} s: checking", flush=True)
     checked = verify(sender, *(worker.wait_until_ready() for worker in fleet.workers))
     print("Faults:", ", ".join(f"{n} {fault}" for fault, n in sorted(fleet.faults.items())))
     print("Checked:", ", ".join(f"{n:,} {what}" for what, n in checked.items()))
