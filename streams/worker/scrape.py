@@ -1,4 +1,4 @@
-"""One answer to Prometheus, which shows only what is committed and holds up no decision."""
+"""One answer to Prometheus, which shows only what is committed."""
 
 import asyncio
 from collections.abc import Iterable, Mapping

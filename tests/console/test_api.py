@@ -109,6 +109,12 @@ def test_a_filter_keeps_their_places(console, filters, gangs, places):
     assert (column(answer, "gang"), column(answer, "place")) == (gangs, places)
 
 
+def test_a_page_that_begins_and_ends_inside_lines_is_in_order(console):
+    answer = console.get("waiting", cluster="large", offset=2, limit=5)
+    assert column(answer, "place") == [3, 1, 2, 3, 1]
+    assert column(answer, "queue") == ["team-0000", *["team-0001"] * 3, "team-0002"]
+
+
 def test_nodes_come_by_rate_with_their_timers(console):
     answer = console.get("nodes", cluster="prod", at=at(570))
     assert column(answer, "node") == ["node-1", "node-2", "node-3", "node-4"]

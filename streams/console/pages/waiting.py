@@ -1,5 +1,7 @@
 """The gangs that wait, in their order, and where one of them stands."""
 
+import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 
 from streams.audit.standing import standing_of
@@ -12,7 +14,7 @@ from streams.events.times import format_time
 
 
 def waiting(replica: Replica, query: Query) -> Answer:
-    found = replica.derived(_in_order)
+    found = replica.derived(_by_owner)
     if query.queue or query.pool or query.q:
         found = [gang for gang in found if _is_wanted(gang, query)]
     reasons = Counter(gang.reason for gang in found if gang.reason)
@@ -22,7 +24,9 @@ def waiting(replica: Replica, query: Query) -> Answer:
     return {
         "total": len(found),
         "reasons": {str(reason): count for reason, count in reasons.most_common()},
-        "rows": [_row(replica.engine, gang, places) for gang in query.page(found)],
+        "rows": [
+            _row(replica.engine, gang, places) for gang in _page_in_turn(found, query, places)
+        ],
     }
 
 
@@ -35,8 +39,13 @@ def standing(replica: Replica, query: Query) -> Answer:
     }
 
 
-def _in_order(engine: Engine) -> list[Gang]:
-    return engine.view.waiting()
+def _owner_of(gang: Gang) -> str:
+    return (gang.pool if gang.stage is Stage.POOL else gang.queue or gang.pool) or ""
+
+
+def _by_owner(engine: Engine) -> list[Gang]:
+    gangs = engine.tables.gangs.values()
+    return sorted((gang for gang in gangs if gang.stage is not Stage.ADMITTED), key=_owner_of)
 
 
 def _is_wanted(gang: Gang, query: Query) -> bool:
@@ -59,6 +68,20 @@ class _Places:
             line = self._engine.view.line_of(gang)
             self._known.update((each.id, place) for place, each in enumerate(line, 1))
         return self._known.get(gang.id)
+
+
+def _page_in_turn(by_owner: list[Gang], query: Query, places: _Places) -> list[Gang]:
+    """Ordering every line is most of the cost, so only those that the page touches are ordered."""
+
+    def turn(gang: Gang) -> tuple[object, ...]:
+        place = places.of(gang) or math.inf
+        return _owner_of(gang), place == math.inf, gang.lane or "", place, gang.order
+
+    if not (page := query.page(by_owner)):
+        return []
+    start = bisect_left(by_owner, _owner_of(page[0]), key=_owner_of)
+    end = bisect_right(by_owner, _owner_of(page[-1]), key=_owner_of)
+    return sorted(by_owner[start:end], key=turn)[query.offset - start :][: query.limit]
 
 
 def _row(engine: Engine, gang: Gang, places: _Places) -> Answer:

@@ -1,6 +1,6 @@
 // Draws the screen that the address names, and again about once a second.
 
-import { LOADING, NOT_FOUND, NoAnswer, UNREACHABLE, get } from "./api.js";
+import { LOADING, NOT_FOUND, NoAnswer, UNAUTHORIZED, UNREACHABLE, get } from "./api.js";
 import { isPaused, listen } from "./controls.js";
 import { $, show } from "./dom.js";
 import { drawHeader, drawNotices } from "./header.js";
@@ -66,6 +66,10 @@ function draw(state) {
   if (failure?.status === UNREACHABLE && state.address === shown.address && !shown.failure) {
     drawNotices(shown.counts, failure.message);
     return;
+  }
+  if (failure?.status === UNAUTHORIZED) {
+    state.clusters = [];
+    $("#time").hidden = true;
   }
   drawHeader(route, state.clusters, state.counts);
   drawNotices(state.counts, state.problem);
