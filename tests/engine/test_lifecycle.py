@@ -227,3 +227,10 @@ def test_a_holder_that_never_ran_is_preempted_without_a_command(c):
         "admit urgent",
         "wait a WaitingForQuota",
     ]
+
+
+def test_a_check_that_is_added_hears_of_the_gangs_that_already_hold_quota(c):
+    with_checks(c, "budget")
+    c.submit("a", 1, queue="q")
+    assert with_checks(c, "budget", "image") == ["reserve a"]
+    assert c.last["checks"] == ["budget", "image"]

@@ -97,3 +97,20 @@ def test_turning_node_fit_off_lets_gangs_in(c, gate):
     c.node("n2", 4)
     c.submit("wide", 6, **gate)
     assert c.settings() == ["admit wide"]
+
+
+def test_turning_node_fit_on_keeps_room_for_gangs_whose_pods_have_not_appeared(c):
+    c.queue("q", 100)
+    c.node("n", 4)
+    c.submit("a", 4, queue="q")
+    c.settings(nodeFit="free")
+    assert c.submit("b", 1, queue="q") == ["wait b NoNodeFits"]
+
+
+def test_a_pod_that_came_before_its_gangs_admission_counts_once(c):
+    c.settings(nodeFit="free")
+    c.queue("q", 100)
+    c.node("n", 4)
+    c.pod("a-0", "n", 2, gang="a")
+    assert c.submit("a", 2, queue="q") == ["admit a"]
+    assert c.submit("b", 2, queue="q") == ["admit b"]

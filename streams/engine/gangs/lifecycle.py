@@ -98,6 +98,8 @@ class Lifecycle:
         gang.attempt += 1
         gang.admitted_ms, gang.reason, gang.not_before_ms = self._context.now_ms, None, None
         self._enter(gang, Stage.ADMITTED)
+        if gang.spots and gang.attempt == 1:
+            self.fit.count_early_pods(gang)
         from_pools = {}
         if gang.pool is not None:
             self.pools.hold(gang)
@@ -168,6 +170,8 @@ class Lifecycle:
         """Until it is admitted, a holder's checks follow its queue's manifest."""
         if (reservation := gang.reservation) is not None:
             names = checks_for(self.queues.queue_of(gang), reservation.flavors)
+            if not reservation.checks.keys() >= set(names):  # A new check's controller must hear.
+                self._context.emit(GangReserved(gang.id, gang.queue or "", names))
             reservation.checks = {name: reservation.checks.get(name, "Pending") for name in names}
             self._context.save(gang)
 

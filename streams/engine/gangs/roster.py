@@ -8,7 +8,7 @@ from streams.engine.recent import Recent
 from streams.engine.rows import Gang, Stage
 from streams.events import inputs
 from streams.events.base import Invalid, did_you_mean, quoted
-from streams.events.manifests.kueue import WorkloadPriorityClass
+from streams.events.manifests.kueue import ClusterQueue, WorkloadPriorityClass
 from streams.events.outputs import GangRejected
 from streams.events.times import parse_duration
 
@@ -135,7 +135,7 @@ class Roster:
             return
         now_ms, checks = self._context.now_ms, gang.reservation.checks if gang.reservation else {}
         backing_off = gang.stage is Stage.PAUSED and (gang.not_before_ms or 0) > now_ms
-        if event.check not in checks and not backing_off:
+        if event.check not in checks and not (backing_off and self._may_check(event.check, gang)):
             return
         if event.state == "Rejected":
             self._deactivate(gang, f"AdmissionCheck {event.check} rejected it")
@@ -151,6 +151,10 @@ class Roster:
             self._lifecycle.start_over(gang)
         else:
             self._lifecycle.reconsider(gang)
+
+    def _may_check(self, check: str, gang: Gang) -> bool:
+        queue = self._catalog.get(ClusterQueue, gang.queue or "")
+        return queue is not None and any(rule.name == check for rule in queue.spec.checks)
 
     def _deactivate(self, gang: Gang, why: str) -> None:
         if gang.deactivated is None:

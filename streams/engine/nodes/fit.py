@@ -47,6 +47,21 @@ class NodeFit:
                 self.keep(gang, ())
             self._build()
             self.freed = True
+            if self.mode == "free":
+                self._keep_room_for_admitted()
+
+    def _keep_room_for_admitted(self) -> None:
+        """Those of which no pod has appeared, as far as there is room."""
+        for gang in sorted(self._context.tables.gangs.values(), key=lambda gang: gang.order):
+            pods = self._inventory.pods_of(gang.id)
+            if gang.stage is Stage.ADMITTED and not any(pod.node for pod in pods):
+                self.claim(gang)
+
+    def count_early_pods(self, gang: Gang) -> None:
+        """Pods that had a node before their gang's first admission will not appear again."""
+        for pod in self._inventory.pods_of(gang.id):
+            if pod.node and gang.spots:
+                self._fill_spot(gang, pod)
 
     def node_changed(self, before: Node | None, after: Node | None) -> None:
         if self.mode == "none" or self._traits(before) == self._traits(after):

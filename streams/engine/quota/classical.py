@@ -1,116 +1,101 @@
 """Classical preemption: take back what others borrow, then evict within the queue."""
 
-import heapq
-from collections.abc import Iterator
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from streams.engine.quota.holders import Reach
-from streams.engine.quota.members import Cohort, Member, Queue
+from streams.engine.quota.holders import Holder, Reach, within_reach
+from streams.engine.quota.members import Member
 from streams.engine.quota.search import Search, Victim
 from streams.events.outputs import EvictionReason
 
 
-class Standing(IntEnum):
-    """A candidate's queue, as the preemptor sees it. Candidates are taken in this order."""
-
-    HIERARCHY = 0  # in another branch, while the preemptor's branch stays within its quota
-    PRIORITY = 1  # in another branch, otherwise
-    OWN = 2
-
-
-class _Source(NamedTuple):
-    queue: Queue
-    standing: Standing
-    reach: Reach
-    branch: list[Member]  # from the queue up to, but without, the common ancestor
-
-
 def classical_victims(search: Search) -> list[Victim]:
-    foreign = _foreign_sources(search)
-    reach = search.own_reach()
-    own = [_Source(search.queue, Standing.OWN, reach, [])] if reach else []
-    for strict in _attempts(search, foreign):
+    candidates = _Candidates(search)
+    for strict in candidates.attempts():
         search.begin(strict=strict)
-        for victim in _in_order(search, foreign + own, strict=strict):
+        for victim in candidates.in_order(strict=strict):
             if search.take(victim):
                 return search.succeed()
         search.fail()
     return []
 
 
-def _foreign_sources(search: Search) -> list[_Source]:
-    """The queues with a candidate that can be reached through members that are over."""
-    reach, sources = search.foreign_reach(), []
-    if reach is None:
-        return []
-    member: Member = search.queue
-    wanted, advantage = list(search.usage.items()), False
-    while (ancestor := member.parent) is not None:
-        advantage = advantage or all(cell.usage + amount <= cell.quota for cell, amount in wanted)
-        standing = Standing.HIERARCHY if advantage else Standing.PRIORITY
-        for queue, branch in _over(ancestor, search, member):
-            if next(search.candidates(queue, reach), None):
-                sources.append(_Source(queue, standing, reach, branch))
-        wanted = [(c.parent, max(amount - c.private, 0)) for c, amount in wanted if c.parent]
-        member = ancestor
-    return sources
+class _Candidates:
+    """Holders of other queues, as long as their whole branch borrows, and then the queue's own.
 
+    The preemptor has the *advantage* over a branch if, somewhere below their common ancestor, it
+    stays within a quota. Then it may evict whatever its policy reaches. Without the advantage it
+    may do that only to get its own nominal quota, in a *strict* attempt.
+    """
 
-def _over(cohort: Cohort, search: Search, skip: Member) -> Iterator[tuple[Queue, list[Member]]]:
-    for queue in cohort.queues_over(search.contested):
-        if queue is not skip:
-            yield queue, [queue]
-    for child in cohort.cohorts:
-        if child is not skip and child.is_over(search.contested):
-            for queue, branch in _over(child, search, skip):
-                yield queue, [*branch, child]
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._reach = search.foreign_reach()
+        self._advantage: dict[Member, bool] = {}  # by ancestor
+        member: Member = search.queue
+        wanted, advantage = list(search.usage.items()), False
+        while self._reach and (ancestor := member.parent):
+            advantage = advantage or all(c.usage + amount <= c.quota for c, amount in wanted)
+            self._advantage[ancestor] = advantage
+            if ancestor.parent:
+                wanted = [(c.parent, max(n - c.private, 0)) for c, n in wanted if c.parent]
+            member = ancestor
 
-
-def _attempts(search: Search, foreign: list[_Source]) -> tuple[bool, ...]:
-    """Whether each attempt is strict."""
-    if not foreign:
+    def attempts(self) -> tuple[bool, ...]:
+        """Whether each attempt is strict."""
+        queue = self._search.queue
+        may_borrow = queue.spec.preemption.borrow_within_cohort.policy != "Never"
+        for pair in () if may_borrow else self._search.contested:
+            if queue.cells[pair].usage >= queue.cells[pair].nominal:
+                return (False,)
+        if next(self._foreign(self._reach, advantage=True), None):
+            return (False, True)
+        if next(self._foreign(self._reach, advantage=False), None):
+            return (False, True) if may_borrow else (True, False)
         return (False,)
-    if search.queue.spec.preemption.borrow_within_cohort.policy == "Never":
-        cells = (search.queue.cells[pair] for pair in search.contested)
-        if any(cell.usage >= cell.nominal for cell in cells):
-            return (False,)
-        if all(source.standing is not Standing.HIERARCHY for source in foreign):
-            return (True, False)
-    return (False, True)
 
+    def in_order(self, *, strict: bool) -> Iterator[Victim]:
+        search, own, borrowable = self._search, self._search.own_reach(), self._borrowable()
+        for part in ((False,), (True,)):  # Those that are already leaving come first.
+            for holder in self._foreign(self._reach, part, advantage=True):
+                yield Victim(holder, EvictionReason.RECLAMATION)
+            for holder in self._foreign(
+                self._reach if strict else borrowable, part, advantage=False
+            ):
+                if borrowable and holder.priority < borrowable.below:
+                    yield Victim(holder, EvictionReason.RECLAIM_WHILE_BORROWING)
+                else:
+                    yield Victim(holder, EvictionReason.RECLAMATION)
+            if own:
+                holders = search.queue.holders.ordered
+                for holder in within_reach(holders, own, search.contested, search.excluded, part):
+                    yield Victim(holder, EvictionReason.IN_CLUSTER_QUEUE)
 
-def _in_order(search: Search, sources: list[_Source], *, strict: bool) -> Iterator[Victim]:
-    """Merge the queues' candidates. A queue drops out once its branch is no longer over."""
-    borrowable, heap = _borrowable(search), []
-    for source in sources:
-        reach = borrowable if source.standing is Standing.PRIORITY and not strict else source.reach
-        if reach is not None:
-            rest = search.candidates(source.queue, reach)
-            if holder := next(rest, None):
-                heap.append((holder.staying, source.standing, holder, source, rest))
-    heapq.heapify(heap)
-    while heap:
-        _, standing, holder, source, rest = heapq.heappop(heap)
-        for member in source.branch:
-            if not member.is_over(search.contested):
-                break
-        else:
-            if not source.branch:
-                reason = EvictionReason.IN_CLUSTER_QUEUE
-            elif borrowable and standing is Standing.PRIORITY and holder.priority < borrowable[0]:
-                reason = EvictionReason.RECLAIM_WHILE_BORROWING
-            else:
-                reason = EvictionReason.RECLAMATION
-            yield Victim(holder, source.queue, reason)
-            if following := next(rest, None):
-                heapq.heappush(heap, (following.staying, standing, following, source, rest))
+    def _foreign(
+        self, reach: Reach | None, parts: Sequence[bool] = (False, True), *, advantage: bool
+    ) -> Iterator[Holder]:
+        # Once there is room, a strict attempt lacks only victims of the queue's own. Any more
+        # that were taken from others would all be spared again.
+        search, ancestors = self._search, self._advantage
+        if reach is None or search.has_room or advantage not in ancestors.values():
+            return
+        pairs, closed = search.contested, {search.queue}
+        for holder in within_reach(search.queue.tree.holders, reach, pairs, search.excluded, parts):
+            if holder.queue in closed:
+                continue
+            member: Member | None = holder.queue if holder.queue.problem is None else None
+            while member is not None and member not in ancestors:
+                member = member.parent if member.is_over(pairs) else None
+            if member is not None and ancestors[member] is advantage:
+                yield holder
+                if search.has_room:
+                    return
+            else:  # Usage only falls during an attempt, so it will not open again.
+                closed.add(holder.queue)
 
-
-def _borrowable(search: Search) -> Reach | None:
-    """Whom the preemptor may evict from other queues even while it borrows."""
-    rule = search.queue.spec.preemption.borrow_within_cohort
-    if rule.policy == "Never":
-        return None
-    threshold = rule.max_priority_threshold
-    return Reach(search.gang.rank if threshold is None else min(search.gang.rank, threshold + 1))
+    def _borrowable(self) -> Reach | None:
+        """Whom the preemptor may evict from other queues even while it borrows."""
+        rule = self._search.queue.spec.preemption.borrow_within_cohort
+        if rule.policy == "Never":
+            return None
+        priority, threshold = self._search.gang.rank, rule.max_priority_threshold
+        return Reach(priority if threshold is None else min(priority, threshold + 1))

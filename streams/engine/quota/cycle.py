@@ -1,10 +1,12 @@
 """The second half of a cycle: the nominated heads take their turns."""
 
+from collections.abc import Iterable
+
 from streams.engine.catalog import Catalog
 from streams.engine.nodes.fit import NodeFit
 from streams.engine.nodes.packing import demands_of
 from streams.engine.quota.cells import Usage, add_usage, fits
-from streams.engine.quota.flavors import Nomination
+from streams.engine.quota.flavors import Assignment, Nomination
 from streams.engine.quota.members import Queue
 from streams.engine.quota.order import Entry, Verdict, classical_order, fair_order
 from streams.engine.quota.plan import plan_of
@@ -35,27 +37,32 @@ class Cycle:
         self, catalog: Catalog, settings: QueueSettings, fit: NodeFit, *, blocked: bool
     ) -> None:
         self._catalog, self._settings, self._fit = catalog, settings, fit
-        self._blocked, self._reserved_any = blocked, False
-        self._earmarked: Usage = {}  # for heads that do not reserve, until the cycle ends
+        self._blocked = blocked
+        self._earmarked: Usage = {}  # on the trees for heads that do not reserve
         self._claimed: dict[str, Victim] = {}
-        self._leaving: Usage = {}  # what those victims hold
+        self._leaving: Usage = {}  # what those victims hold, which is off the trees
 
     def run(self, entries: list[Entry]) -> list[Entry]:
         """Return the entries in the order of their turns."""
-        order = fair_order if self._settings.fair_sharing else classical_order
+        turns: Iterable[Entry] = entries
+        if len(entries) > 1:
+            fair = self._settings.fair_sharing
+            turns = fair_order(entries, self._leaving) if fair else classical_order(entries)
         taken = []
-        for entry in order(entries) if len(entries) > 1 else entries:
+        for entry in turns:
             entry.verdict = self._take_turn(entry)
             taken.append(entry)
-        if self._earmarked:
-            add_usage(self._earmarked, -1)
+        if self._earmarked or self._leaving:
+            self._show_real_usage(1)
         return taken
 
     def _take_turn(self, entry: Entry) -> Verdict:
         # 1. A victim pays for one preemptor only.
         victims = entry.assignment.victims
         if victims and self._claimed and any(v.holder.id in self._claimed for v in victims):
-            self._nominate_again(entry)
+            plan = plan_of(self._catalog, entry.queue, entry.shape)
+            nomination = Nomination(entry.queue, entry.gang, plan, self._settings, self._claimed)
+            entry.assignment = nomination.again(entry.assignment)
             if entry.assignment.fits:
                 self._earmark(entry.assignment.usage)
                 return Verdict.DEFERRED
@@ -63,47 +70,58 @@ class Cycle:
         # 2. and 3. No way in. It keeps what it could not reclaim later from those behind it.
         if not assignment.succeeds:
             if assignment.possible and entry.queue.spec.preemption.reclaim_within_cohort != "Any":
-                self._earmark(_kept_back(entry))
+                self._earmark(self._kept_back(assignment))
             return Verdict.NO_QUOTA
-        # 4. Earlier heads may have taken what it counted on.
-        if not self._still_fits(entry):
-            return Verdict.SKIPPED
-        # 5. It goes ahead, if the nodes could hold it.
-        return self._preempt(entry) if assignment.victims else self._reserve(entry)
+        # 4. and 5. It goes ahead, unless earlier heads have taken what it counted on.
+        if assignment.victims:
+            return self._preempt(entry)
+        if fits(assignment.usage) and self._fits_beside_victims(assignment.usage):
+            return self._reserve(entry)
+        return Verdict.SKIPPED
 
-    def _nominate_again(self, entry: Entry) -> None:
-        plan = plan_of(self._catalog, entry.queue, entry.shape)
-        add_usage(self._leaving, -1)
-        nomination = Nomination(entry.queue, entry.gang, plan, self._settings, self._claimed)
-        entry.assignment = nomination.again(entry.assignment)
-        add_usage(self._leaving)
+    def _fits_beside_victims(self, usage: Usage) -> bool:
+        """They hold their quota until they stop, and no reservation may overcommit meanwhile."""
+        if not self._leaving:
+            return True
+        self._show_real_usage(1)
+        result = fits(usage)
+        self._show_real_usage(-1)
+        return result
 
-    def _still_fits(self, entry: Entry) -> bool:
-        usage, victims = entry.assignment.usage, entry.assignment.victims
-        if not victims and not self._leaving:
-            return fits(usage)
-        if not self._earmarked and not self._reserved_any and victims:
-            return True  # The tree is as its search found it.
-        gone = dict(self._leaving)
-        for victim in victims:
-            _merge(gone, victim.holder.usage)
-        # A reservation must also fit beside the victims, who hold their quota until they stop.
-        return _fits_without(usage, gone) and (
-            bool(victims) or _fits_without(usage, self._earmarked)
-        )
+    def _show_real_usage(self, sign: int) -> None:
+        add_usage(self._leaving, sign)
+        add_usage(self._earmarked, -sign)
+
+    def _kept_back(self, assignment: Assignment) -> Usage:
+        """Up to its nominal quota or, if it would borrow, up to its borrowing limit."""
+        kept = {}
+        for cell, amount in assignment.usage.items():
+            limit = cell.ceiling if assignment.level else cell.nominal
+            used = cell.usage + self._leaving.get(cell, 0)
+            kept[cell] = amount if limit is None else max(min(amount, limit - used), 0)
+        return kept
 
     def _preempt(self, entry: Entry) -> Verdict:
-        assignment = entry.assignment
-        if self._fit.mode != "none" and not checks_for(entry.queue, assignment.flavors):
-            leaving = [v.holder.gang for v in (*assignment.victims, *self._claimed.values())]
-            demands = demands_of(self._catalog, entry.gang, assignment.counts, assignment.flavors)
-            if self._fit.find(demands, without=leaving) is None:
-                return Verdict.NO_NODES
-        self._earmark(assignment.usage)
+        assignment, held = entry.assignment, Usage()
         for victim in assignment.victims:
-            self._claimed[victim.holder.id] = victim
-            _merge(self._leaving, victim.holder.usage)
+            _merge(held, victim.holder.usage)
+        add_usage(held, -1)
+        if not (enough := fits(assignment.usage)) or not self._nodes_would_hold(entry):
+            add_usage(held)
+            return Verdict.NO_NODES if enough else Verdict.SKIPPED
+        self._earmark(assignment.usage)
+        self._claimed.update((victim.holder.id, victim) for victim in assignment.victims)
+        _merge(self._leaving, held)
         return Verdict.PREEMPTS
+
+    def _nodes_would_hold(self, entry: Entry) -> bool:
+        """Once the victims have left. A check may yet bring nodes, so with one it is not asked."""
+        assignment = entry.assignment
+        if self._fit.mode == "none" or checks_for(entry.queue, assignment.flavors):
+            return True
+        leaving = [v.holder.gang for v in (*assignment.victims, *self._claimed.values())]
+        demands = demands_of(self._catalog, entry.gang, assignment.counts, assignment.flavors)
+        return self._fit.find(demands, without=leaving) is not None
 
     def _reserve(self, entry: Entry) -> Verdict:
         gang, assignment = entry.gang, entry.assignment
@@ -119,7 +137,6 @@ class Cycle:
                     return Verdict.NO_NODES
                 self._fit.keep(gang, spots)
         add_usage(assignment.usage)
-        self._reserved_any = True
         pods_ready = self._settings.pods_ready
         self._blocked = pods_ready is not None and pods_ready.block_admission
         return Verdict.RESERVES
@@ -127,19 +144,3 @@ class Cycle:
     def _earmark(self, usage: Usage) -> None:
         add_usage(usage)
         _merge(self._earmarked, usage)
-
-
-def _fits_without(usage: Usage, gone: Usage) -> bool:
-    add_usage(gone, -1)
-    result = fits(usage)
-    add_usage(gone)
-    return result
-
-
-def _kept_back(entry: Entry) -> Usage:
-    """Up to its nominal quota or, if it would borrow, up to its borrowing limit."""
-    kept = {}
-    for cell, amount in entry.assignment.usage.items():
-        limit = cell.ceiling if entry.assignment.level else cell.nominal
-        kept[cell] = amount if limit is None else max(min(amount, limit - cell.usage), 0)
-    return kept

@@ -52,9 +52,9 @@ class _Contest:
         while self._next and (queue := self._pick(self._own_path[-1])):
             holder = self._next.pop(queue)
             if queue is own:
-                victim = Victim(holder, queue, EvictionReason.IN_CLUSTER_QUEUE)
+                victim = Victim(holder, EvictionReason.IN_CLUSTER_QUEUE)
             elif entitled:
-                victim = Victim(holder, queue, EvictionReason.RECLAMATION)
+                victim = Victim(holder, EvictionReason.RECLAMATION)
             elif fair := self._first_fair(queue, holder, strategy):
                 victim = fair
             else:
@@ -71,7 +71,7 @@ class _Contest:
         while self._next and (queue := self._pick(self._own_path[-1])):
             holder, (own_side, side) = self._next.pop(queue), self._sides(queue)
             shares = self._shares[own_side], self._shares[side]
-            victim = Victim(holder, queue, EvictionReason.FAIR_SHARING, shares)
+            victim = Victim(holder, EvictionReason.FAIR_SHARING, shares)
             if shares[0] < shares[1] and self._take(victim):
                 return True
         return False
@@ -87,7 +87,7 @@ class _Contest:
             else:  # A holder of the same size as the last would leave the same share.
                 fair = mine <= theirs and holder.usage != unfair and mine <= _without(side, holder)
             if fair:
-                return Victim(holder, queue, EvictionReason.FAIR_SHARING, shares)
+                return Victim(holder, EvictionReason.FAIR_SHARING, shares)
             self._set_aside.setdefault(queue, holder)
             if mine > theirs:  # No removal raises a share, so the rest would fail too.
                 break
@@ -95,7 +95,7 @@ class _Contest:
         return None
 
     def _take(self, victim: Victim) -> bool:
-        member: Member = victim.queue
+        member: Member = victim.holder.queue
         while member.parent is not None:
             self._shares.pop(member, None)
             member = member.parent

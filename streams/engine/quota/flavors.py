@@ -211,7 +211,7 @@ class Nomination:
             level = cell.source(amount).height
             restore(victims)
             outcome = Outcome.RECLAIM if victims else Outcome.NO_CANDIDATES
-            if any(victim.queue is self._queue for victim in victims):
+            if any(victim.holder.queue is self._queue for victim in victims):
                 outcome = Outcome.PREEMPT
             known = self._simulated[cell, amount] = ((outcome, level), victims)
         return known

@@ -123,6 +123,7 @@ class Forest:
                 for pair in tree.root.cells:
                     lendable = member.lendable.get(pair[1], 0) + member.cell(pair).potential
                     member.lendable[pair[1]] = lendable
+        tree.holders = sorted(holder for queue in tree.queues for holder in queue.holders.ordered)
         for queue in tree.queues:
             for cell in queue.cells.values():
                 if cell.parent is not None:

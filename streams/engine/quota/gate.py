@@ -212,7 +212,7 @@ class QueueGate:
             if trees:
                 heads = Heads(self._catalog, self._context.settings.queues, self._parking)
                 entries = [e for t in trees for e in self._unless_repeated(t, heads.of(t), last)]
-                self.unsettled = heads.parked_in
+                self.unsettled = heads.changed
                 if entries:
                     self._run_cycle(entries)
 
@@ -266,7 +266,10 @@ class QueueGate:
             if self._parking.turn_away(queue, entry.gang, entry.shape):
                 self.unsettled.add(queue.tree)
         else:
-            if verdict is not Verdict.BLOCKED and queue.spec.queueing_strategy != "StrictFIFO":
+            # In a strict queue only gangs that no node fits are parked. Waking, they would spend
+            # the turn in which the preemptor must take its victims' place.
+            strict = queue.spec.queueing_strategy == "StrictFIFO"
+            if verdict is not Verdict.BLOCKED and (queue.line.parked or not strict):
                 self._parking.stick(queue, entry.gang)
             self._teller.stays_ready(entry)
 

@@ -18,7 +18,7 @@ class Heads:
     def __init__(self, catalog: Catalog, settings: QueueSettings, parking: Parking) -> None:
         self._catalog, self._settings, self._parking = catalog, settings, parking
         self._outlook = bounds.Outlook(catalog, settings.fair_sharing)
-        self.parked_in: set[Tree] = set()
+        self.changed: set[Tree] = set()  # in which a queue now has another head
 
     def of(self, tree: Tree) -> list[Entry]:
         """The heads that must take a turn. Those that provably get nothing are sent back here."""
@@ -30,21 +30,21 @@ class Heads:
             gang, shape = head
             if gang.id in shape.strays:
                 self._parking.bar(queue, gang)
-                self.parked_in.add(tree)
+                self.changed.add(tree)
             # A newcomer usually fits, and then looking for a proof would be wasted.
             elif not gang.reason or bounds.bars_against(self._outlook, queue, shape) is None:
                 hopeful.append(Entry(queue, gang, shape))
             elif not bounds.is_inert(queue, self._outlook.fair):
                 hindering.append(Entry(queue, gang, shape))
             elif self._parking.turn_away(queue, gang, shape):
-                self.parked_in.add(tree)
+                self.changed.add(tree)
         # Turns matter only to a head that succeeds.
         if self._nominate(hopeful):
             self._nominate(hindering)
             return hopeful + hindering
         for entry in hopeful + hindering:
             if self._parking.turn_away(entry.queue, entry.gang, entry.shape):
-                self.parked_in.add(tree)
+                self.changed.add(tree)
         return []
 
     def _nominate(self, entries: Iterable[Entry]) -> bool:

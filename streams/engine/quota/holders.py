@@ -2,10 +2,13 @@
 
 import bisect
 from collections.abc import Container, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from streams.engine.quota.cells import Cell, Pair, Usage
 from streams.engine.rows import Gang
+
+if TYPE_CHECKING:
+    from streams.engine.quota.members import Queue
 
 
 class Holder(NamedTuple):
@@ -16,6 +19,7 @@ class Holder(NamedTuple):
     newness: int
     id: str
     gang: Gang
+    queue: "Queue"
     usage: Usage
     amounts: dict[Pair, int]  # the same, by pair
 
@@ -34,14 +38,11 @@ class Holders:
         self._by_priority: dict[Cell, dict[int, int]] = {}
         self.version = 0  # rises with each change
 
-    def add(self, gang: Gang, usage: Usage) -> None:
-        assert gang.reservation is not None
-        newness, amounts = -gang.reservation.at_ms, {c.pair: n for c, n in usage.items()}
-        holder = Holder(gang.eviction is None, gang.rank, newness, gang.id, gang, usage, amounts)
+    def add(self, holder: Holder) -> None:
         self.version += 1
-        self.by_id[gang.id] = holder
+        self.by_id[holder.id] = holder
         bisect.insort(self.ordered, holder)
-        for cell, amount in usage.items():
+        for cell, amount in holder.usage.items():
             sums = self._by_priority.setdefault(cell, {})
             sums[holder.priority] = sums.get(holder.priority, 0) + amount
 
@@ -62,21 +63,29 @@ class Holders:
                 held += amount
         return held
 
-    def candidates(
-        self, reach: Reach, pairs: Sequence[Pair], excluded: Container[str]
-    ) -> Iterator[Holder]:
-        """Those within reach that are assigned one of these pairs, lazily and in order."""
-        below, newer_than = reach
-        for holder in self.ordered:
-            if holder.priority >= below:
-                if holder.priority > below or newer_than is None:
-                    if holder.staying:
-                        return
-                    continue
-                if holder.gang.timestamp <= newer_than:
-                    continue
-            if holder.id not in excluded:
-                for pair in pairs:
-                    if pair in holder.amounts:
-                        yield holder
-                        break
+
+def within_reach(
+    ordered: list[Holder],
+    reach: Reach,
+    pairs: Sequence[Pair],
+    excluded: Container[str],
+    parts: Sequence[bool] = (False, True),
+) -> Iterator[Holder]:
+    """The holders that are assigned one of these pairs and may be evicted, lazily and in order.
+
+    `parts` chooses those that are leaving (False), those that are staying (True), or both.
+    """
+    below, newer_than = reach
+    for staying in parts:
+        start = bisect.bisect_left(ordered, (staying,))
+        end = bisect.bisect_left(ordered, (staying, below if newer_than is None else below + 1))
+        for index in range(start, end):
+            holder = ordered[index]
+            if holder.id in excluded:
+                continue
+            if newer_than and holder.priority == below and holder.gang.timestamp <= newer_than:
+                continue
+            for pair in pairs:
+                if pair in holder.amounts:
+                    yield holder
+                    break

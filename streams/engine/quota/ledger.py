@@ -38,21 +38,18 @@ class Ledger:
     def hold(self, queue: Queue, gang: Gang, *, counted: bool = False) -> None:
         """With `counted`, a cycle has already put its usage on the tree."""
         usage = _charge(queue, gang)
-        queue.holders.add(gang, usage)
+        queue.add_holder(gang, usage)
         if not counted:
             add_usage(usage)
         self.note_readiness(gang)
-        queue.holders_changed()
 
     def release(self, queue: Queue, gang: Gang) -> None:
-        add_usage(queue.holders.remove(gang).usage, -1)
+        add_usage(queue.remove_holder(gang), -1)
         self.unready.discard(gang.id)
-        queue.holders_changed()
 
     def resort(self, queue: Queue, gang: Gang) -> None:
         """It has been told to leave, which makes it the first candidate for others too."""
-        queue.holders.add(gang, queue.holders.remove(gang).usage)
-        queue.holders_changed()
+        queue.add_holder(gang, queue.remove_holder(gang))
 
     def note_readiness(self, gang: Gang) -> None:
         ready = gang.started and gang.unready_ms is None

@@ -1,10 +1,12 @@
 """The members of a cohort tree: queues at the leaves, and cohorts above them."""
 
+import bisect
 from collections.abc import Iterable
 
-from streams.engine.quota.cells import Bar, Cell, Pair
-from streams.engine.quota.holders import Holders
+from streams.engine.quota.cells import Bar, Cell, Pair, Usage
+from streams.engine.quota.holders import Holder, Holders
 from streams.engine.quota.line import Line
+from streams.engine.rows import Gang
 from streams.events.manifests.kueue import CohortSpec, QueueSpec
 from streams.events.manifests.quotas import ResourceGroups
 from streams.events.outputs import GangWaiting
@@ -116,6 +118,7 @@ class Tree:
         self.root = root
         self.lends_all = True  # Nobody has guaranteed quota.
         self.version = 0  # rises whenever any of its holders changes
+        self.holders: list[Holder] = []  # of all its queues, in candidate order
         self.cohorts: list[Cohort] = []
         self.queues: list[Queue] = []
         self.ready: dict[str, Queue] = {}  # active queues that may have a ready gang
@@ -136,6 +139,20 @@ class Queue(Member):
         self.selected: dict[str, bool] = {}  # by namespace, as far as asked
         self.bars: list[Bar] | None = None  # against all its shapes, until it changes
 
-    def holders_changed(self) -> None:
+    def add_holder(self, gang: Gang, usage: Usage) -> None:
+        assert gang.reservation is not None
+        newness, amounts = -gang.reservation.at_ms, {cell.pair: n for cell, n in usage.items()}
+        holder = Holder(
+            gang.eviction is None, gang.rank, newness, gang.id, gang, self, usage, amounts
+        )
+        self.holders.add(holder)
+        bisect.insort(self.tree.holders, holder)
         self.tree.version += 1
         self.bars = None
+
+    def remove_holder(self, gang: Gang) -> Usage:
+        holder = self.holders.remove(gang)
+        del self.tree.holders[bisect.bisect_left(self.tree.holders, holder[:4])]
+        self.tree.version += 1
+        self.bars = None
+        return holder.usage

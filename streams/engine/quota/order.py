@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from streams.engine.quota.cells import add_usage
+from streams.engine.quota.cells import Usage, add_usage
 from streams.engine.quota.flavors import Assignment
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Cohort, Member, Queue
@@ -48,14 +48,21 @@ def _classical_standing(entry: Entry) -> tuple[int, int, tuple[int, int]]:
     return entry.assignment.level, -entry.gang.rank, entry.gang.timestamp
 
 
-def fair_order(entries: list[Entry]) -> Iterator[Entry]:
-    """A tournament before each pick, so that each sees the usage that the last one added."""
+def fair_order(entries: list[Entry], leaving: Usage) -> Iterator[Entry]:
+    """A tournament before each pick, so that each sees the usage that the last one added.
+
+    `leaving` is what the cycle has taken off the trees for its victims, who still count here.
+    """
     trees: dict[Member, dict[Queue, Entry]] = {}
     for entry in sorted(entries, key=_seniority):
         trees.setdefault(entry.queue.tree.root, {})[entry.queue] = entry
     for root, left in trees.items():
         if isinstance(root, Cohort) and root.cohorts:
-            while winner := _offer(root, left):
+            while left:
+                add_usage(leaving)
+                winner = _offer(root, left)
+                add_usage(leaving, -1)
+                assert winner is not None
                 yield left.pop(winner.queue)
         else:
             # A queue's standing depends on its own usage alone, which no other's turn changes.

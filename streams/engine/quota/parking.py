@@ -73,8 +73,11 @@ class Parking:
                 self.bar(queue, gang)
 
     def turn_away(self, queue: Queue, gang: Gang, shape: Shape) -> bool:
-        """For a head that got no quota. Return whether it parks; a strict one blocks the line."""
+        """For a head that got no quota. Return whether the line has changed; a strict one stays."""
         if queue.spec.queueing_strategy == "StrictFIFO":
+            if gang.sticky:  # It is no longer preempting, so the order is strict again.
+                self.stick(queue, None)
+                return True
             self._teller.stays_ready(Entry(queue, gang, shape))
             return False
         self.park(queue, shape, for_nodes=False)

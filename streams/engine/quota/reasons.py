@@ -178,11 +178,11 @@ def blocked(unready: str) -> GangWaiting:
 
 def preempted(entry: Entry, victim: Victim) -> str:
     gang, queue, holder = entry.gang, entry.queue, victim.holder
-    pair = next(p for p in entry.assignment.contested if victim.queue.cells.get(p) in holder.usage)
-    (flavor, resource), theirs = pair, victim.queue.cells[pair]
+    pair = next(p for p in entry.assignment.contested if holder.queue.cells.get(p) in holder.usage)
+    (flavor, resource), theirs = pair, holder.queue.cells[pair]
     needed = show_amount(resource, entry.assignment.usage[queue.cells[pair]])
     usage = (
-        f"queue {victim.queue.name} uses {show_amount(resource, theirs.usage)} against a quota of "
+        f"queue {holder.queue.name} uses {show_amount(resource, theirs.usage)} against a quota of "
         f"{show_amount(resource, theirs.quota)}"
     )
     if victim.reason is EvictionReason.IN_CLUSTER_QUEUE:

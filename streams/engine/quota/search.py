@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from streams.engine.quota.cells import Cell, Pair, Usage, add_usage
-from streams.engine.quota.holders import Holder, Reach
+from streams.engine.quota.holders import Holder, Reach, within_reach
 from streams.engine.quota.members import Queue
 from streams.engine.rows import Gang
 from streams.events.outputs import EvictionReason
@@ -13,7 +13,6 @@ from streams.events.outputs import EvictionReason
 
 class Victim(NamedTuple):
     holder: Holder
-    queue: Queue
     reason: EvictionReason
     shares: tuple[float, float] | None = None  # the preemptor's side's and its own, if they decided
 
@@ -34,6 +33,7 @@ class Search:
         "contested",
         "excluded",
         "gang",
+        "has_room",
         "queue",
         "usage",
     )
@@ -51,6 +51,7 @@ class Search:
         self._tightest = queue.cells[contested[0]]  # Any would do: it only spares needless tests.
         self._victims: list[Victim] = []
         self._strict, self._missing = False, 0
+        self.has_room = False  # The gang would fit by now, were the attempt not strict.
 
     def own_reach(self) -> Reach | None:
         policy = self.queue.spec.preemption.within_cluster_queue
@@ -65,12 +66,13 @@ class Search:
         return Reach(math.inf if policy == "Any" else self.gang.rank)
 
     def candidates(self, queue: Queue, reach: Reach) -> Iterator[Holder]:
-        return queue.holders.candidates(reach, self.contested, self.excluded)
+        return within_reach(queue.holders.ordered, reach, self.contested, self.excluded)
 
     def begin(self, *, strict: bool = False) -> None:
         """A strict attempt must end within the queue's nominal quota."""
         add_usage(self.usage)
         self._victims, self._strict, self._missing = [], strict, -self._tightest.available()
+        self.has_room = False
 
     def take(self, victim: Victim) -> bool:
         """Return whether the gang now fits."""
@@ -79,7 +81,9 @@ class Search:
             cell.add(-amount)
         # A victim frees no more than it holds, so until they add up there is no need to look.
         self._missing -= victim.holder.amounts.get(self._tightest.pair, 0)
-        return self._missing <= 0 and self._fits()
+        if self._missing <= 0 and not self.has_room:
+            self.has_room = self._fits(strict=False)
+        return self.has_room and (not self._strict or self._fits(strict=True))
 
     def succeed(self) -> list[Victim]:
         """From the second-last back, spare each victim that the gang still fits beside."""
@@ -90,7 +94,7 @@ class Search:
                 needed.append(victim)
                 continue
             add_usage(victim.holder.usage)
-            if not self._fits():
+            if not self._fits(strict=self._strict):
                 add_usage(victim.holder.usage, -1)
                 needed.append(victim)
         add_usage(self.usage, -1)
@@ -100,9 +104,9 @@ class Search:
         restore(self._victims)
         add_usage(self.usage, -1)
 
-    def _fits(self) -> bool:
+    def _fits(self, *, strict: bool) -> bool:
         for cell in self.usage:
-            if cell.available() < 0 or (self._strict and cell.usage > cell.nominal):
+            if cell.available() < 0 or (strict and cell.usage > cell.nominal):
                 return False
         return True
 
