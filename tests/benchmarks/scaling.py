@@ -14,7 +14,7 @@ _MOST_UNEVEN = 1.2
 
 def run(lab):
     clusters = [f"cluster-{number}" for number in range(lab.sized(CLUSTERS, PARTITIONS))]
-    events = [event for part in pod_churn(nodes=10, pods=250, churn=100) for event in part]
+    events = [event for part in pod_churn(nodes=8, pods=240, churn=100) for event in part]
     connection = lab.new_topics(PARTITIONS)
     with (
         lab.driver(connection, PARTITIONS) as driver,

@@ -9,7 +9,7 @@ from tests.benchmarks import events as make
 from tests.benchmarks import page, pool_trees
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.kueue import in_virtual_time
-from tests.benchmarks.kueue_scenarios import BASELINE
+from tests.benchmarks.kueue_scenarios import BASELINE, Stream
 from tests.benchmarks.lab import Lab
 from tests.benchmarks.recount import check_gangs
 from tests.benchmarks.results import Outcome, Row, figures_table
@@ -26,8 +26,11 @@ def test_a_benchmark_runs_and_passes_its_checks(broker, name):
     assert min(first.value, first.baseline, first.cpu_s, first.peak_mib) > 0
 
 
-def test_the_baseline_takes_what_its_policy_allows():
-    assert 76 < in_virtual_time(BASELINE).wall_s < 79
+def test_a_lone_gang_waits_for_nothing_and_runs_for_its_time():
+    streams = tuple(Stream(1, every_ms, runs_ms=250) for every_ms in (1000, 2000, 3000))
+    played = in_virtual_time(BASELINE._replace(streams=streams))
+    assert (played.wall_s, played.evictions) == (2.25, 0)
+    assert played.mean_waits_s() == {"small": 0, "medium": 0, "large": 0}
 
 
 def test_the_recount_notices_an_admission_that_was_changed():
