@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from streams.audit.history import timers_first
@@ -52,10 +53,10 @@ class Ledger:
         self.period = period
         self.lives: list[Life] = []
         self.evictions: list[Eviction] = []
-        self.usage = defaultdict[tuple[Owner, str], Series](lambda: Series(period))
+        self.usage = defaultdict[tuple[Owner, str], Series](partial(Series, period))
         self.waiting = Series(period)
         # Quota, entitlement or capacity in the middle of each bucket, in the outputs' units.
-        self.limits = defaultdict[tuple[Owner, str], list[float]](lambda: [0] * period.buckets)
+        self.limits = dict[tuple[Owner, str], list[float]]()
         self._engine = engine
         self._live: dict[str, Life] = {}
         self._sampled = 0
@@ -71,9 +72,11 @@ class Ledger:
         return outputs
 
     def close(self) -> None:
+        """Afterwards it is plain data, which can be pickled."""
         self._sample_until(self.period.end_ms + self.period.length_ms)
         for life in self._live.values():
             self._accrue(life, self.period.end_ms)
+        del self._engine, self._live
 
     def _enter(self, envelope: Envelope) -> list[Output]:
         outputs, changed = self._engine.apply(envelope), {}
@@ -137,7 +140,8 @@ class Ledger:
             self._sampled += 1
         if self._sampled > first:
             for key, limit in _limits_in(self._engine.view.snapshot()).items():
-                self.limits[key][first : self._sampled] = [limit] * (self._sampled - first)
+                limits = self.limits.setdefault(key, [0] * period.buckets)
+                limits[first : self._sampled] = [limit] * (self._sampled - first)
 
 
 def owners_of(gang: Gang) -> tuple[Owner, ...]:

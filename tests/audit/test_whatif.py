@@ -158,3 +158,14 @@ def test_the_topics_and_their_export_agree(on, decided, sluice, saved, tmp_path)
     result = on(decided, *arguments).json
     assert result["differs"]
     assert sluice(*arguments, "--journal", export).json == result
+
+
+def test_a_long_history_gives_the_same_in_two_processes(whatif, monkeypatch):
+    alone = whatif(preemption(), [queue("q", 12)]).json
+    monkeypatch.setattr("streams.audit.whatif.comparison._EVENTS_WORTH_A_PROCESS", 0)
+    assert whatif(preemption(), [queue("q", 12)]).json == alone
+
+
+def test_gangs_start_in_a_history_that_never_says_so(whatif):
+    settings = manifest("Settings", "settings", {"queues": {"waitForPodsReady": {"timeout": "5s"}}})
+    assert not whatif(one_after_another(), [settings]).json["differs"]

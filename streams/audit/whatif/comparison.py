@@ -1,7 +1,11 @@
 """Runs a period under its own policy and under a changed one, and compares the two."""
 
+import multiprocessing
+import signal
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -16,8 +20,10 @@ from streams.audit.whatif.changes import Change, require_known
 from streams.audit.whatif.recording import Recording
 from streams.audit.whatif.simulation import simulate
 from streams.events.times import format_time, show_duration
+from streams.memory import collect_less_often
 
 _GANGS_NAMED = 10
+_EVENTS_WORTH_A_PROCESS = 5_000
 
 
 class Sides(msgspec.Struct):
@@ -62,13 +68,14 @@ class WhatIf(NamedTuple):
 
 def what_if(journal: Journal, cluster: str, period: Period, changes: list[Change]) -> WhatIf:
     advance = journal.on_progress
-    journal.on_progress = lambda done: advance(done / 3)
+    journal.on_progress = lambda done: advance(done / 2)
     recording = Recording(cluster, *open_period(journal, cluster, period))
     journal.on_progress = advance
     history = (given.envelope for given in recording.given)
     require_known(changes, engine_from(cluster, recording.first_rows), history)
-    changed = simulate(recording, changes, period, lambda done: advance((1 + done) / 3))
-    baseline = simulate(recording, [], period, lambda done: advance((2 + done) / 3))
+    with _baseline(recording, period) as finish_baseline:
+        changed = simulate(recording, changes, period, lambda done: advance((1 + done) / 2))
+        baseline = finish_baseline()
 
     accounts = _side_by_side(baseline, changed)
     affected = sorted(_affected(baseline, changed), key=lambda each: each.harm)
@@ -88,6 +95,21 @@ def what_if(journal: Journal, cluster: str, period: Period, changes: list[Change
         assumptions=_assumptions(recording),
     )
     return WhatIf(comparison, baseline, changed)
+
+
+@contextmanager
+def _baseline(recording: Recording, period: Period) -> Iterator[Callable[[], Ledger]]:
+    """A long one runs meanwhile, in a second process."""
+    if len(recording.given) < _EVENTS_WORTH_A_PROCESS:
+        yield partial(simulate, recording, [], period)
+        return
+    with multiprocessing.get_context("spawn").Pool(1, _prepare_process) as pool:
+        yield pool.apply_async(simulate, (recording, [], period)).get
+
+
+def _prepare_process() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Its parent ends it.
+    collect_less_often()
 
 
 def _side_by_side(baseline: Ledger, changed: Ledger) -> list[Sides]:

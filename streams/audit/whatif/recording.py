@@ -86,8 +86,10 @@ class Recording:
                 self._take(step)
         self._close_unfinished()
         self._assume_runs()
-        self.stop_ms = _median(self._stops_ms, _UNSEEN_STOP_MS)
-        self.start_ms = _median([s.start_ms for s in self.scripts if s.start_ms is not None], 0)
+        del self._engine, self._live  # The rest is plain data, which can be pickled.
+        self.stop_ms = median_low(self._stops_ms or [_UNSEEN_STOP_MS])
+        starts_ms = [script.start_ms for script in self.scripts if script.start_ms is not None]
+        self.start_ms = median_low(starts_ms) if starts_ms else None
         checks = defaultdict(list)
         for check, delay_ms in (item for s in self.scripts for item in s.check_ms.items()):
             checks[check].append(delay_ms)
@@ -172,7 +174,3 @@ class Recording:
             if script.is_run_assumed:
                 peers_ms = typical.get(script.group, overall)
                 script.run_ms = None if peers_ms is None else max(peers_ms, script.run_ms or 0)
-
-
-def _median(values: list[int], default: int) -> int:
-    return median_low(values) if values else default

@@ -41,7 +41,7 @@ def simulate(
     recording: Recording,
     changes: list[Change],
     period: Period,
-    on_progress: Callable[[float], None],
+    on_progress: Callable[[float], None] = lambda fraction: None,
 ) -> Ledger:
     return _Simulation(recording, changes, period).run(on_progress)
 
@@ -137,9 +137,10 @@ class _Simulation:
 
     def _on_admission(self, gang: Gang) -> None:
         script, since_ms, runs = self._scripts[gang.id], gang.admitted_ms, _runs(gang.attempt)
-        if not gang.started:
-            start_ms = self._recording.start_ms if script.start_ms is None else script.start_ms
-            self._plan(since_ms + start_ms, GangStarted(gang=gang.id), runs)
+        start_ms = self._recording.start_ms if script.start_ms is None else script.start_ms
+        # Where nobody reports starts, only waitForPodsReady would miss them.
+        if not gang.started and (start_ms is not None or self._engine.settings.queues.pods_ready):
+            self._plan(since_ms + (start_ms or 0), GangStarted(gang=gang.id), runs)
         for after_ms, task_end in script.task_ends:
             self._plan(since_ms + after_ms, task_end, runs)
         if script.run_ms is not None:
