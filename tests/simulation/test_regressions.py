@@ -2,7 +2,7 @@
 
 import orjson
 
-from tests.simulation.events import about, applied, node, submitted
+from tests.simulation.events import about, applied, node, queue, submitted
 from tests.simulation.run import replay
 
 
@@ -22,3 +22,34 @@ def test_pausing_a_gang_does_not_renew_its_time_limit():
     )
     (expiry,) = (o for o in outputs if o["type"] == "evict.gang" and o["attempt"] == 2)
     assert expiry["time"] == "1970-01-01T00:01:50.000Z"
+
+
+def test_a_gang_that_no_node_fits_does_not_spend_a_strict_preemptors_turn():
+    policy = {"queueingStrategy": "StrictFIFO", "preemption": {"reclaimWithinCohort": "Any"}}
+    pair = [{"name": "main", "count": 2, "requests": {"cpu": 1}}]
+    outputs = outputs_of(
+        applied("Settings", "settings", nodeFit="shape"),
+        node("n", cpu=1),
+        applied("ResourceFlavor", "f"),
+        queue("a", {"f": {"cpu": 0}}, cohortName="org"),
+        queue("b", {"f": {"cpu": 2}}, cohortName="org", **policy),
+        submitted("victim", {}, queue="a", tasks=pair),
+        submitted("too-large", {"cpu": 2}, queue="b"),
+        submitted("preemptor", {"cpu": 1}, queue="b"),
+    )
+    assert [o["gang"] for o in outputs if o["type"] == "evict.gang"] == ["victim"]
+
+
+def test_a_dry_run_names_a_victim_that_was_still_waiting_for_its_checks():
+    policy = {"admissionChecks": ["k"], "preemption": {"withinClusterQueue": "LowerPriority"}}
+    outputs = outputs_of(
+        applied("Settings", "settings", dryRun=True),
+        applied("ResourceFlavor", "f"),
+        applied("AdmissionCheck", "k"),
+        queue("q", {"f": {"cpu": 1}}, **policy),
+        submitted("victim", {"cpu": 1}, queue="q"),
+        submitted("preemptor", {"cpu": 1}, queue="q", priority=1),
+        about("victim", "check.updated", check="k", state="Ready", id="ready"),
+    )
+    named = [(o["gang"], o["cause"]) for o in outputs if o["type"] == "evict.gang"]
+    assert named == [("victim", "ready")]

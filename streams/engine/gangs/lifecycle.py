@@ -106,6 +106,8 @@ class Lifecycle:
             from_pools = self.pools.borrowed(gang)
         from_cohort = self.queues.borrowed(gang) if gang.reservation else {}
         self._context.emit(admitted(self._catalog, gang, from_cohort, from_pools))
+        if self._context.settings.dry_run and gang.queue is not None:
+            self.queues.retry(gang.queue)  # A preemptor can name it only now that it runs.
         if gang.max_execution_ms or self._context.settings.queues.wait_for_pods_ready:
             self._arm(gang)
 
