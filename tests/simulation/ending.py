@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from tests.simulation.plain.quotas import QUEUE
 from tests.simulation.trial import Violation
 
 _MOST_EVICTIONS = 12  # of one gang, once input has stopped
@@ -22,24 +21,20 @@ def let_evictions_stop(trial):
         # A holder that was never admitted is preempted with no command, and then reserves again.
         losses.update(o["gang"] for o in outputs if o["type"] in ("evict.gang", "gang.reserved"))
         if max(losses.values(), default=0) > _MOST_EVICTIONS:
-            if not _victims_overtake(trial, heard[len(heard) // 2 :]):
+            if not _victims_overtake(trial.books, heard[len(heard) // 2 :]):
                 raise Violation("evictions_stop", losses.most_common(4))
             return True
     return False
 
 
-def _victims_overtake(trial, outputs):
+def _victims_overtake(books, outputs):
     """Whether these are the loops of test_loops.py, in which the preemptor never starts."""
-    books, rows = trial.books, trial.store.tables["gangs"]
     evictions = [output for output in outputs if output["type"] == "evict.gang"]
     admitted = {output["gang"] for output in outputs if output["type"] == "gang.admitted"}
 
     def is_overtaken(name):
         elastic = any("minCount" in task for task in books.gangs[name].tasks)
-        queue = books.spec(QUEUE, rows[name].queue)
-        passes_others = "queueingStrategy" in queue and books.setting("nodeFit")
-        exposed = elastic or passes_others or books.setting("queues.fairSharing")
-        return exposed and name not in admitted
+        return name not in admitted and (elastic or books.setting("queues.fairSharing"))
 
     return bool(evictions) and all(
         output["reason"].startswith("InCohort") and is_overtaken(output["preemptor"])

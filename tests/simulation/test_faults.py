@@ -5,6 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from streams.engine.budget import Budget
+from streams.engine.context import Context
 from streams.engine.evictions import Evictions
 from streams.engine.gangs.roster import Roster
 from streams.engine.nodes.fit import NodeFit
@@ -15,7 +16,6 @@ from streams.engine.quota.holders import Reach
 from streams.engine.quota.members import Member
 from streams.engine.quota.parking import Parking
 from streams.engine.quota.search import Search
-from streams.engine.suppression.walk import Suppression
 from tests.simulation import variants
 from tests.simulation.run import simulate
 from tests.simulation.trial import Trial, Violation
@@ -69,8 +69,15 @@ def equals_preempt_each_other():
     return patch.object(Search, "own_reach", lambda search: Reach(search.gang.rank + 1))
 
 
-def a_suppression_timer_is_not_saved():
-    return patch.object(Suppression, "_set_timer", lambda _, p, ms: setattr(p, "over_since_ms", ms))
+def a_reason_is_noted_but_not_saved():
+    emit_waits = Context.emit_waits
+
+    def without_saving(context):
+        context.save = lambda _: None
+        emit_waits(context)
+        del context.save
+
+    return patch.object(Context, "emit_waits", without_saving)
 
 
 def bars_are_a_core_too_high():
@@ -87,7 +94,7 @@ CAUGHT_BY = {
     the_rate_limit_is_ignored: "within_max_per_minute",
     a_dry_run_forgets_whom_it_named: "one_command_for_each_target",
     equals_preempt_each_other: "evictions_stop",
-    a_suppression_timer_is_not_saved: "restarts_change_nothing",
+    a_reason_is_noted_but_not_saved: "restarts_change_nothing",
     bars_are_a_core_too_high: "shortcuts_change_nothing",
 }
 
@@ -95,8 +102,10 @@ CAUGHT_BY = {
 def catches(check, seed):
     try:
         trial = simulate(seed, Trial(only=check))
-        if variant := getattr(variants, check, None):
-            variant(trial)
+        if check == "restarts_change_nothing":
+            variants.restarts_change_nothing(trial, odds=0.1)
+        elif check == "shortcuts_change_nothing":
+            variants.shortcuts_change_nothing(trial, ["bars"])
     except Violation as violation:
         return violation.check == check
     return False

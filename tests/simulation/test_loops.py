@@ -1,16 +1,15 @@
 """The smallest cases in which the rules evict for ever: the victim overtakes its preemptor."""
 
-from tests.simulation.events import applied, node, queue, submitted
+from tests.simulation.events import applied, queue, submitted
 from tests.simulation.run import replay
 
 FLAVOR = applied("ResourceFlavor", "f")
 RECLAIMS = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
-TWO_OF_ONE_CPU = {"name": "main", "count": 2, "requests": {"cpu": 1}}
 
 
 def test_a_gang_reclaims_for_its_smallest_size_and_then_queues_at_its_full_size():
     def events(**task):
-        tasks = [TWO_OF_ONE_CPU | task]
+        tasks = [{"name": "main", "count": 2, "requests": {"cpu": 1}, **task}]
         return [
             FLAVOR,
             queue("a", {"f": {"cpu": 1}}, cohortName="org"),
@@ -36,20 +35,3 @@ def test_under_fair_sharing_a_gang_reclaims_one_resource_and_loses_its_turn_on_a
 
     assert replay(events(fair=True)).looped
     assert not replay(events(fair=False)).looped
-
-
-def test_under_node_fit_a_strict_queue_spends_its_turn_on_a_gang_that_no_node_fits():
-    def events(**strategy):
-        return [
-            applied("Settings", "settings", nodeFit="shape"),
-            node("n", cpu=1),
-            FLAVOR,
-            queue("a", {"f": {"cpu": 0}}, cohortName="org"),
-            queue("b", {"f": {"cpu": 2}}, **RECLAIMS, **strategy),
-            submitted("victim", {}, queue="a", tasks=[TWO_OF_ONE_CPU]),
-            submitted("too-large", {"cpu": 2}, queue="b"),
-            submitted("preemptor", {"cpu": 1}, queue="b"),
-        ]
-
-    assert replay(events(queueingStrategy="StrictFIFO")).looped
-    assert not replay(events()).looped

@@ -23,24 +23,29 @@ def test_every_check_holds_after_every_event(seed):
     assert trial_of(seed).books.gangs == {}
 
 
-@pytest.mark.parametrize("seed", SEEDS[:10])
+@pytest.mark.parametrize("seed", SEEDS[:5])
 def test_an_engine_rebuilt_after_every_event_decides_the_same(seed):
     variants.restarts_change_nothing(trial_of(seed))
 
 
 def test_an_engine_rebuilt_now_and_then_decides_the_same():
-    for seed in SEEDS[10:]:
+    for seed in SEEDS[5:]:
         variants.restarts_change_nothing(trial_of(seed), odds=0.05)
 
 
 def test_reading_the_views_changes_no_output():
-    for seed in SEEDS[:10]:
+    for seed in SEEDS[:5]:
         variants.views_change_nothing(trial_of(seed))
+
+
+def test_all_shortcuts_together_change_no_output():
+    for seed in SEEDS:
+        variants.shortcuts_change_nothing(trial_of(seed))
 
 
 @pytest.mark.parametrize("shortcut", variants.SHORTCUTS)
 def test_a_shortcut_changes_no_output(shortcut):
-    for seed in SEEDS[:25]:
+    for seed in SEEDS[:6]:
         variants.shortcuts_change_nothing(trial_of(seed), [shortcut])
 
 

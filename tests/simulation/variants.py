@@ -11,6 +11,7 @@ from streams.engine.nodes.index import NodeIndex
 from streams.engine.pools.entitlements import Entitlements
 from streams.engine.pools.gate import PoolGate
 from streams.engine.quota import bounds
+from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.gate import QueueGate
 from streams.engine.quota.heads import Heads
 from streams.engine.quota.search import Search
@@ -175,6 +176,7 @@ SHORTCUTS = {
     "idle trees": _every_tree_cycled,
     "repeated cycles": lambda: patch.object(QueueGate, "_unless_repeated", lambda *given: given[2]),
     "kept nominations": _every_head_nominated_afresh,
+    "first flavors": lambda: patch.object(Nomination, "_first_flavors", lambda *_: None),
     "victim sums": _every_victim_tested,
     "idle leaves": _every_leaf_passed,
     "grants": _plain_entitlements,
