@@ -19,11 +19,12 @@ from streams.worker.metrics import ShardStats
 from streams.worker.restore import READER_OPTIONS, restore
 from streams.worker.shard import Shard
 from streams.worker.state import WorkerTables
-from streams.worker.tasks import run_together
+from streams.worker.tasks import cancel_until_done, run_together
 from streams.worker.ticks import Ticker
 
 _FIRST_RETRY_S = 0.2
 _LAST_RETRY_S = 5.0
+_PATIENCE_S = 2
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,19 @@ class Ownership:
         self.shard: Shard | None = None  # None during a takeover.
         self._context = context
         self._known_bugs: dict[tuple[str, Source], str] = {}
+        self._released = False
+        # It ends with an exception only for what another takeover cannot mend.
+        self.task = asyncio.create_task(self._hold())
 
-    async def hold(self) -> None:
-        """Run until cancelled. Raise only what another takeover cannot mend."""
+    def release(self) -> None:
+        """Give the shard up. Its memory goes now, and its producer soon."""
+        self._released = True
+        self._drop_memory()
+        cancel_until_done(self.task, _PATIENCE_S)
+
+    async def _hold(self) -> None:
         retry_s = _FIRST_RETRY_S
-        while True:
+        while not self._released:
             commits = self.stats.commit_s.count
             try:
                 await self._serve()
@@ -56,9 +65,9 @@ class Ownership:
                 logs.engine_failed(bug.cluster, bug.__cause__)
                 self._known_bugs[bug.cluster, bug.source] = bug.reason
             except (KafkaError, KafkaFailed, TimeoutError, asyncio.CancelledError) as error:
-                # aiokafka can leak the cancellation of a task of its own. Only ours means stop.
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise
+                # aiokafka can leak the cancellation of a task of its own, so that proves nothing.
+                if self._released:
+                    return
                 logs.warning("shard lost", shard=self.partition, error=repr(error))
                 progressed = self.stats.commit_s.count > commits
                 retry_s = _FIRST_RETRY_S if progressed else min(2 * retry_s, _LAST_RETRY_S)
@@ -67,7 +76,7 @@ class Ownership:
                     # Most likely it is no longer ours. Taking it would fence its rightful owner.
                     await self._context.group.await_news()
 
-    def drop_memory(self) -> None:
+    def _drop_memory(self) -> None:
         if self.shard:
             self.shard.decider.forget()
             self.shard = None
@@ -83,14 +92,20 @@ class Ownership:
             self.shard = await self._restore()
             self.stats.restored(time.monotonic() - began)
             logs.info("shard restored", shard=self.partition, seconds=self.stats.last_restore_s)
-            await run_together(self.shard.commit_for_ever(committer), self._attend(self.shard))
+            await run_together(
+                self.shard.commit_for_ever(committer),
+                self._attend(self.shard),
+                patience_s=_PATIENCE_S,
+            )
         finally:
-            self.drop_memory()
+            self._drop_memory()
             await committer.close()
 
     async def _restore(self) -> Shard:
         context = self._context
         restored = await restore(context.connection, self.partition, context.skip_lost_input)
+        if self._released:  # The cancellation was swallowed on the way.
+            raise asyncio.CancelledError
         decider = Decider(
             self.partition, context.partitions, context.tables, restored.log_ends, self._known_bugs
         )
@@ -112,4 +127,5 @@ class Ownership:
                 ticker.run(forwarded=False),
                 ticker.run(forwarded=True),
                 release_held(shard, reader, held),
+                patience_s=_PATIENCE_S,
             )

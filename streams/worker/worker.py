@@ -40,7 +40,6 @@ class Worker:
         self._context = Context(
             connection, partitions, self.group.tables, self.group, skip_lost_input
         )
-        self._tasks: dict[int, asyncio.Task[None]] = {}
         self._names = {connection.topic(name): name for name in topics.INPUTS}
         self._joined = False
         self._stopping = False
@@ -68,9 +67,10 @@ class Worker:
                 for shard in self._shards().values():
                     await shard.settle()
                 await self.group.commit_offsets(self._committed_offsets())
-        for task in self._tasks.values():
-            task.cancel()
-        await asyncio.gather(*self._tasks.values(), self.group.leave(), return_exceptions=True)
+        for owned in self.owned.values():
+            owned.release()
+        tasks = [owned.task for owned in self.owned.values()]
+        await asyncio.gather(*tasks, self.group.leave(), return_exceptions=True)
 
     def assign(self, partitions: set[int]) -> None:
         if any(partition >= self._context.partitions for partition in partitions):
@@ -81,13 +81,12 @@ class Worker:
         logs.info("shards assigned", shards=sorted(partitions))
         self._joined = True
         for partition in self.owned.keys() - partitions:
-            self._tasks.pop(partition).cancel()
-            self.owned.pop(partition).drop_memory()
+            self.owned.pop(partition).release()
         for shard in self._shards().values():
             shard.prove_ownership()
         for partition in partitions - self.owned.keys():
             self.owned[partition] = Ownership(self._context, partition)
-            self._tasks[partition] = asyncio.create_task(self._hold(self.owned[partition]))
+            self.owned[partition].task.add_done_callback(self._ownership_ended)
 
     async def next_poll(self) -> Poll:
         if self._can_gather():
@@ -128,13 +127,11 @@ class Worker:
     def _located(self, name: str, partition: int) -> TopicPartition:
         return TopicPartition(self._context.connection.topic(name), partition)
 
-    async def _hold(self, ownership: Ownership) -> None:
-        try:
-            await ownership.hold()
-        except Exception as error:
+    def _ownership_ended(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
             self._fail(error)
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         if not self._fatal.done():
             self._fatal.set_exception(error)
 

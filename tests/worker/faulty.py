@@ -6,6 +6,7 @@ The product has no switch for any of this: the wrapper patches aiokafka and the 
 import asyncio
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -116,6 +117,19 @@ def _patch_requests():
     AIOKafkaClient.send = faulty_send
 
 
+def _patch_restore():
+    """`fail cancellation` stalls a restore until it is cancelled, and goes on as if it were not."""
+    end_offsets = AIOKafkaConsumer.end_offsets
+
+    async def faulty_end_offsets(consumer, partitions):
+        if partitions[0].topic.endswith("table.state") and _reach("cancellation"):
+            with suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+        return await end_offsets(consumer, partitions)
+
+    AIOKafkaConsumer.end_offsets = faulty_end_offsets
+
+
 def _patch_agent():
     decide = Worker.decide
 
@@ -145,6 +159,7 @@ def run():
     _around(AIOKafkaConsumer, "beginning_offsets", after="restoring")
     _patch_requests()
     _patch_agent()
+    _patch_restore()
     if os.environ["POISON"]:
         _poison_engine(os.environ["POISON"].encode())
     decider.MAX_CLUSTERS = int(os.environ["MAX_CLUSTERS"] or decider.MAX_CLUSTERS)

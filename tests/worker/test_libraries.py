@@ -14,6 +14,7 @@ the workaround can go. Those that need a whole worker are tested with one:
 import asyncio
 import socket
 import struct
+from contextlib import suppress
 from types import SimpleNamespace
 
 import aiokafka.producer.sender
@@ -38,7 +39,8 @@ from aiokafka.structs import BrokerMetadata
 from streams.kafka.closing import close_producer
 from streams.kafka.connection import Connection
 from streams.worker import libraries
-from tests.support.broker import wait_for
+from streams.worker.tasks import run_together
+from tests.support.broker import new_topics, wait_for
 from tests.support.wire import Sender, admin_client
 from tests.worker.faulty import FaultyWorker
 
@@ -186,6 +188,24 @@ def test_an_exception_in_the_agent_ends_the_worker(connection, start_worker):
     worker.suffer("fail", "agent")
     assert worker.wait_for_exit()[0] == 1
     assert "a planted bug" in worker.log.read_text()
+
+
+def test_a_shard_is_given_up_even_if_its_cancellation_is_swallowed(broker, start_worker):
+    connection = new_topics(broker.address, partitions=1)
+    worker = start_worker(connection, kind=FaultyWorker, fault=("fail", "cancellation"))
+    wait_for(lambda: worker.struck, "the restore")
+    assert worker.stop() == 0
+    assert not worker.logged("shard restored")
+
+
+def test_a_task_that_swallows_a_cancellation_is_cancelled_again():
+    async def stubborn():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    together = run_together(stubborn(), asyncio.sleep(0), patience_s=0.01)
+    asyncio.run(asyncio.wait_for(together, 60))
 
 
 def test_faust_declares_no_topic_of_its_own(connection, start_worker):
