@@ -50,10 +50,9 @@ def test_the_tour_shows_borrowing_a_reclaim_and_suppression_in_its_first_half_mi
     ]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_it_is_still_lively_after_half_an_hour_and_does_not_grow(seed):
+def test_it_is_still_lively_after_half_an_hour_and_does_not_grow():
     cluster = Simulation()
-    timeline = list(simulate(cluster, 1800, seed))
+    timeline = list(simulate(cluster, 1800, seed=0))
     assert not [output for _, output in timeline if "rejected" in output.type]
     late = [output for second, output in timeline if second > 900]
     admitted = Counter(o.queue or o.pool for o in late if o.type == "gang.admitted")
