@@ -43,7 +43,9 @@ def _sections(outcomes):
     return {
         "figures": figures_table(rows),
         "details": details_table(rows),
-        "profiles": profiles_table(missed) if missed else "None of the figures above misses its target.",
+        "profiles": profiles_table(missed)
+        if missed
+        else "None of the figures above misses its target.",
         "capacity": capacity_tables(outcomes) if priced else "Run benchmarks 1, 3, 7 and 8.",
         "machine": f"{_machine()}\n\n{_conditions(outcomes.values())}",
     }

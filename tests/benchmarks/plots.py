@@ -58,5 +58,5 @@ def _curves(outcomes):
         axes.set(title=title, xlabel=x, ylabel=y, xlim=(0, None), ylim=(0, None))
         axes.xaxis.set_major_formatter(_PLAIN)
         if len(curves) > 1:
-            axes.legend(loc="lower center", framealpha=0.9)
+            axes.legend()
     return canvas

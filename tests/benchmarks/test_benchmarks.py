@@ -19,7 +19,7 @@ from tests.support.broker import broker
 __all__ = ["broker"]
 
 
-@pytest.mark.parametrize("name", ["1", "5"])
+@pytest.mark.parametrize("name", ["1", "5", "6"])
 def test_a_benchmark_runs_and_passes_its_checks(broker, name):
     with Lab(scale=0.01, address=broker.address) as lab:
         first = measure(lab, name, runs=1).rows[0].figure
