@@ -26,6 +26,7 @@ Converter = Callable[[Document], Iterable[Document]]
 _Lines = Iterator[tuple[int, bytes]]
 
 _LONGEST_RECORD = 2 * MAX_RECORD_BYTES + 1  # `decode` allows a `record.raw` twice the limit.
+_NAMED_FORMATS = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 _YAML_START = re.compile(rb"""---|%YAML|- |["']?[\w./-]+["']?\s*:(\s|$)""")
 _LIST_START = re.compile(rb'\s*(\[|\{\s*"(apiVersion|kind|items)")')
 
@@ -113,9 +114,12 @@ def _documents(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, byte
             head.append((number, line))
             if not line.lstrip().startswith(b"#"):
                 break
-    is_yaml = name.removesuffix(".gz").endswith((".yaml", ".yml")) or bool(
-        head and _YAML_START.match(head[-1][1].lstrip())
-    )
+    suffix = Path(name.removesuffix(".gz")).suffix
+    is_yaml = suffix in (".yaml", ".yml")
+    if head and suffix not in _NAMED_FORMATS and _YAML_START.match(head[-1][1].lstrip()):
+        # A stray first line, such as `Warning: ...`, does not make YAML of the JSON after it.
+        head += itertools.islice(lines, 1)
+        is_yaml = head[0][1].startswith(b"---") or not head[-1][1].startswith(b"{")
     return (_yaml_documents if is_yaml else _json_documents)(itertools.chain(head, lines))
 
 
@@ -125,7 +129,7 @@ def _json_documents(lines: _Lines) -> Iterator[tuple[int, bytes]]:
     for number, line in lines:
         text = line.strip()
         if pending:
-            if pending[:1] == b"[" or not text or line[:1] in b' \t"]}':
+            if _continues(pending, line):
                 if len(pending) <= MAX_DOCUMENT_BYTES:
                     pending += line
                 if line[:1] in b"]}" and text[-1:] in b"]}" and _is_json(pending):
@@ -141,6 +145,13 @@ def _json_documents(lines: _Lines) -> Iterator[tuple[int, bytes]]:
             yield number, text
     if pending:
         yield start, bytes(pending).strip()
+
+
+def _continues(pending: bytearray, line: bytes) -> bool:
+    """An object at the margin starts afresh, unless an array is waiting for its next member."""
+    if line[:1] == b"{":
+        return pending[:1] == b"[" and pending[-80:].rstrip()[-1:] in b"[,"
+    return line[:1] in b' \t\r\n",]}'
 
 
 def _opens_array(text: bytes) -> bool:

@@ -65,7 +65,18 @@ def test_a_kubectl_list_needs_no_cleaning(read, dump):
     assert [(e.event.object.name, e.warnings) for e in envelopes] == [("标准", ())] * 2
 
 
-@pytest.mark.parametrize("bad", ["not json", '{"type": "tick"', "[1, 2", "[1, 2]", '{"type": }'])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "not json",
+        '{"type": "tick"',
+        "[1, 2",
+        "[1, 2]",
+        '{"type": }',
+        '[{"type":"tick"',
+        "Warning: old",
+    ],
+)
 @pytest.mark.parametrize("at", [0, 1, 3])
 def test_a_bad_line_spoils_no_other(read, bad, at):
     envelopes = read("\n".join([*LINES[:at], bad, *LINES[at:]]))

@@ -27,7 +27,9 @@ def test_the_files_are_what_the_types_give():
 def test_real_events_manifests_and_outputs_validate():
     events, manifests, outputs = map(validators, ("events", "manifests", "outputs"))
     seen = set()
-    for scenario in (s for path in FILES for s in scenarios_in(path)[: 10 if "rules" in path.name else 1]):
+    for scenario in (
+        s for path in FILES for s in scenarios_in(path)[: 10 if "rules" in path.name else 1]
+    ):
         engine = Engine("default")
         for step in scenario["steps"][:30]:
             event = step["event"]
