@@ -35,8 +35,9 @@ def _schema(cls: type) -> Schema:
     for definition in definitions.values():
         # Unknown fields are ignored with a warning, so they do not make a document invalid.
         definition.pop("additionalProperties", None)
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return schema | definitions.pop(cls.__name__) | ({"$defs": definitions} if definitions else {})
+    schema: Schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    own: Schema = definitions.pop(cls.__name__)
+    return schema | own | ({"$defs": definitions} if definitions else {})
 
 
 def _output_schema(cls: type) -> Schema:

@@ -62,6 +62,6 @@ def _file(path: str, stack: ExitStack) -> "Source":
     from streams.audit.files import FileJournal
     from streams.console.source import Source
 
-    journal = stack.enter_context(FileJournal(path))
+    journal = stack.enter_context(FileJournal(path, converter()))
     journal.clusters()  # A file that cannot be read is an error now, and not on the page.
     return Source(journal.name, lambda: journal)
