@@ -61,6 +61,7 @@ def _topics(brokers: str, prefix: str) -> "Source":
 def _file(path: str, stack: ExitStack) -> "Source":
     from streams.audit.files import FileJournal
     from streams.console.source import Source
+    from streams.kube.convert import converter
 
     journal = stack.enter_context(FileJournal(path, converter()))
     journal.clusters()  # A file that cannot be read is an error now, and not on the page.
