@@ -170,6 +170,17 @@ def _plain_node_scan():
         yield
 
 
+def _others_taken_even_with_room():
+    take = Search.take
+
+    def take_and_forget(search, victim):
+        fits = take(search, victim)
+        search.has_room = False
+        return fits
+
+    return patch.object(Search, "take", take_and_forget)
+
+
 # Each turns one shortcut off.
 SHORTCUTS = {
     "bars": lambda: patch.object(bounds, "bars_against", lambda *_, **__: None),
@@ -178,6 +189,7 @@ SHORTCUTS = {
     "kept nominations": _every_head_nominated_afresh,
     "first flavors": lambda: patch.object(Nomination, "_first_flavors", lambda *_: None),
     "victim sums": _every_victim_tested,
+    "enough room": _others_taken_even_with_room,
     "idle leaves": _every_leaf_passed,
     "grants": _plain_entitlements,
     "node index": _plain_node_scan,
