@@ -3,8 +3,12 @@
 import asyncio
 import re
 import time
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
+from streams.errors import SluiceError
 from streams.events.outputs import EventRejected, EvictPod
 from streams.kafka import topics
 from streams.kafka.client import Connection, Follower, KafkaFailed, Opaque, follow
@@ -21,6 +25,7 @@ from streams.kube.workloads import GangOutput, Workloads
 from streams.worker import logs
 from streams.worker.tasks import run_together
 
+_BINDING = "binding"
 _RESTART_PAUSE_S = 2
 _STORE_PROGRESS_S = 1
 
@@ -32,21 +37,23 @@ class Options:
     never_evict: tuple[str, ...]
     lease_namespace: str | None
     lease_duration_s: int
+    rebind: bool
 
 
 async def run_bridge(api: ApiServer, connection: Connection, options: Options) -> None:
     """Run until cancelled. What is wrong at the start is an error; later trouble is outlasted."""
     await connection.shards(*topics.INPUTS, *topics.OUTPUTS, topics.KUBE)
     await _check_access(api)
+    home = await _identify(api)
     namespace = options.lease_namespace or api.namespace
     name = lease_name(connection.prefix, options.cluster)
     lease = Lease(api, namespace, name, options.lease_duration_s)
     while True:
         try:
             if options.observe:
-                await _serve(api, connection, options)
+                await _serve(api, connection, options, home)
             else:
-                await _lead(lease, api, connection, options)
+                await _lead(lease, partial(_serve, api, connection, options, home))
         except (KafkaFailed, LeaseLost) as error:
             if options.observe and isinstance(error, Fenced):
                 raise  # With no Lease between them, two bridges would take turns for ever.
@@ -71,17 +78,39 @@ async def _check_access(api: ApiServer) -> None:
         raise ApiError(error.status, f"Kubernetes at {api.url} said: {error}; {remedy}") from error
 
 
-async def _lead(lease: Lease, api: ApiServer, connection: Connection, options: Options) -> None:
+async def _identify(api: ApiServer) -> str:
+    """Kubernetes gives a cluster no id, but this namespace lasts as long as it does."""
+    request = Request("GET", "/api/v1/namespaces")
+    found = await api.send(request, fieldSelector="metadata.name=kube-system")
+    if not found["items"]:
+        raise SluiceError(f"Kubernetes at {api.url} has no namespace kube-system yet; try again")
+    return str(found["items"][0]["metadata"]["uid"])
+
+
+def _bind(outbox: Outbox, home: str, options: Options) -> None:
+    """To a bridge in the wrong Kubernetes cluster, everything would look deleted."""
+    bound = outbox.rows[_BINDING].get("kube-system")
+    if bound not in (None, home) and not options.rebind:
+        raise SluiceError(
+            f"the cluster {options.cluster!r} belongs to another Kubernetes cluster, whose "
+            f"kube-system has the UID {bound}; check --context and --cluster, or add --rebind"
+        )
+    if bound != home:
+        outbox.stage(_BINDING, "kube-system", home)
+
+
+async def _lead(lease: Lease, serve: Callable[[], Coroutine[Any, Any, None]]) -> None:
     await lease.acquire()
     logs.info("leading", identity=lease.identity)
     try:
-        await run_together(lease.keep(), _serve(api, connection, options))
+        await run_together(lease.keep(), serve())
     finally:
         await lease.release()
 
 
-async def _serve(api: ApiServer, connection: Connection, options: Options) -> None:
+async def _serve(api: ApiServer, connection: Connection, options: Options, home: str) -> None:
     async with open_outbox(connection, options.cluster) as outbox:
+        _bind(outbox, home, options)
         await _Term(api, connection, options, outbox).run()
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import Any
 
 import msgspec
 
@@ -24,16 +25,17 @@ def events_of(document: Json, classes: gangs.Classes | None = None) -> list[Json
     """The events that describe one object as it is now. Raises `Invalid`."""
     classes = classes or gangs.Classes()
     kind = document.get("kind")
+    fields = _without_nulls(document)
     events: list[Event] = []
     if kind in gangs.CLASS_KINDS:
-        classes.learn(kind, document)
+        classes.learn(kind, fields)
     if kind == "Node":
-        events = [node_event(read(document, Node))]
+        events = [node_event(read(fields, Node))]
     elif kind == "Pod":
-        pod = read(document, Pod)
+        pod = read(fields, Pod)
         events = [*_gang_events(pod, classes), pod_event(pod)]
     elif kind == "Job":
-        events = _gang_events(read(document, Job), classes)
+        events = _gang_events(read(fields, Job), classes)
     elif kind not in ("PriorityClass", "RuntimeClass"):
         return as_applied(document)
     return [msgspec.to_builtins(event) for event in events]
@@ -42,6 +44,15 @@ def events_of(document: Json, classes: gangs.Classes | None = None) -> list[Json
 def converter() -> Converter:
     """`events_of` for a run of objects, in which Jobs may name the classes that came before."""
     return partial(events_of, classes=gangs.Classes())
+
+
+def _without_nulls(value: Any, depth: int = 16) -> Any:
+    """To Kubernetes a null field is an absent one. Nothing that we read lies deeper than this."""
+    if depth and isinstance(value, dict):
+        return {k: _without_nulls(v, depth - 1) for k, v in value.items() if v is not None}
+    if depth and isinstance(value, list):
+        return [_without_nulls(item, depth - 1) for item in value]
+    return value
 
 
 def node_event(node: Node) -> NodeUpdated:

@@ -29,6 +29,7 @@ _STALL_S = 60  # A read may have to wait out the open transaction of another clu
 _LAST_COMMIT_S = 3
 _FENCED = (ProducerFenced, InvalidProducerEpoch)
 _MAX_STAGED = 2_000
+_BETWEEN_COMMITS_S = 0.2  # Each costs the broker and the worker far more than an event does.
 Rows = defaultdict[str, dict[str, Any]]  # By table and key.
 
 
@@ -78,7 +79,7 @@ class Outbox:
             await self.flushed()
 
     async def run(self) -> None:
-        """Commit back to back, so that batches grow with load and nothing waits for a timer."""
+        """A change after a lull goes out at once. In a burst, changes share a transaction."""
         while await self._staged.wait():
             # The cut has no await inside, so it never parts a row from its events.
             events, records = self._events, [self._record(*where) for where in self._changed]
@@ -87,6 +88,7 @@ class Outbox:
             self._staged.clear()
             await _to_its_end(self._commit(events, records))
             committed.set()
+            await asyncio.sleep(_BETWEEN_COMMITS_S)
 
     def _record(self, table: str, key: str) -> tuple[bytes, bytes | None]:
         row = self.rows[table].get(key)

@@ -89,7 +89,7 @@ def clear(site):
     jobs = site.collection(manifests.job())
 
     def all_gone():
-        with suppress(Refused, TimeoutError):  # Deleting thousands can outlast one request.
+        with suppress(Refused, OSError):  # Deleting thousands can outlast one request.
             site.plane.request("DELETE", jobs, {"propagationPolicy": "Background"})
         return not site.items("batch/v1", "Job") and not site.pods()
 
@@ -115,9 +115,11 @@ def main():
         worker = WorkerProcess(connection, directory / "worker.log")
         stack.callback(worker.kill)
         worker.wait_until_ready()
-        children = plane.children | {"worker": worker, "kafka": kafka.nodes[0]}
+        children = plane.children | {"worker": worker}
         processes = {name: child.process.pid for name, child in children.items()}
-        processes["driver"] = psutil.Process().pid
+        driver = psutil.Process()
+        (java,) = (child for child in driver.children() if child.name() == "java")
+        processes |= {"kafka": java.pid, "driver": driver.pid}
         site = None
         for run in range(options.runs):
             for side, figures in results.items():

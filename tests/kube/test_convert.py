@@ -207,3 +207,9 @@ def test_conversion_imports_no_client_library():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "streams.kube.convert" in loaded.stdout
     assert not {"aiohttp", "aiokafka", "faust", "kubernetes_asyncio"} & set(loaded.stdout.split())
+
+
+def test_a_null_field_is_an_absent_one():
+    manifest = pod(nodeSelector=None, initContainers=None) | {"status": None}
+    manifest["metadata"]["ownerReferences"] = None
+    assert events_of(manifest) == events_of(pod())

@@ -1,5 +1,6 @@
 """After each failure, the engine's usage equals a recount from the API server."""
 
+import json
 import signal
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.kube.manifests import job, node, pod, queues
 from tests.kube.manifests import spot_flavor as flavor
 from tests.support.broker import wait_for
+from tests.support.wire import Sender
 
 pytestmark = pytest.mark.xdist_group("kube")
 LENDING = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
@@ -120,3 +122,17 @@ def test_the_bridge_outlasts_a_restart_of_the_broker(site, broker):
         broker.start()
     site.wait_for_usage(q=1)
     assert len(site.published("gang.submitted")) == 2
+
+
+def test_a_name_that_belongs_to_another_kubernetes_cluster_is_refused(site):
+    sender = Sender(site.connection)
+    for table, key in ("binding", "kube-system"), ("Node", "theirs"):
+        stored_key = json.dumps([site.name, table, key], separators=(",", ":"))
+        sender.send_raw("kube", b'{"v":1,"row":"elsewhere"}', stored_key)
+    bridge = site.start_bridge(until=None)
+    assert bridge.process.wait(120) == 1
+    assert "belongs to another Kubernetes cluster" in bridge.log.read_text()
+    assert site.published() == []
+
+    site.start_bridge("--rebind")
+    site.wait_for_event("node.deleted", name="theirs")

@@ -51,6 +51,10 @@ def command(
             min=2, max=3600, metavar="SECONDS", help="A leader silent for this long is replaced."
         ),
     ] = 15,
+    rebind: Annotated[
+        bool,
+        typer.Option("--rebind", help="Take the name from another Kubernetes cluster."),
+    ] = False,
     brokers: BrokersOption = DEFAULT_BROKERS,
     prefix: PrefixOption = DEFAULT_PREFIX,
 ) -> None:
@@ -68,7 +72,7 @@ def command(
 
         logs.configure("info")
         spared = tuple(never_evict or ())
-        options = Options(cluster, observe, spared, lease_namespace, lease_duration)
+        options = Options(cluster, observe, spared, lease_namespace, lease_duration, rebind)
         async with open_api(kubeconfig, context) as api:
             await run_bridge(api, connection, options)
 
