@@ -4,7 +4,6 @@ import socket
 from collections import Counter
 
 import psutil
-import pytest
 
 from streams.dev.demo.running import MANIFESTS
 from streams.dev.demo.script import play
