@@ -17,6 +17,7 @@ class Evictions:
         self._outbox = outbox
         self._executor = executor
         self._notices = notices
+        self._evictable: set[str] = set()
 
     def begin(self) -> None:
         """Take up what the last leader left."""
@@ -24,7 +25,8 @@ class Evictions:
             self._carry_out(Target(*row))
 
     def take(self, command: EvictPod) -> None:
-        if self._executor is None or command.uid not in self._outbox.rows["Pod"]:
+        """An observer keeps the command too, for a bridge that acts will not read it again."""
+        if command.uid not in self._evictable:
             return
         pod = Target("Pod", command.namespace, command.name, command.uid)
         message = f"{command.reason}: {command.message}"
@@ -35,7 +37,12 @@ class Evictions:
             self._outbox.stage(_EVICTIONS, pod.uid, pod)
             self._carry_out(pod)
 
-    def forget(self, uid: str) -> None:
+    def allow(self, uid: str, evictable: bool) -> None:
+        """A pod that is leaving, or has become protected, loses its command."""
+        if evictable:
+            self._evictable.add(uid)
+            return
+        self._evictable.discard(uid)
         if uid in self._outbox.rows[_EVICTIONS]:
             self._outbox.stage(_EVICTIONS, uid, None)
             if self._executor:

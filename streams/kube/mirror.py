@@ -71,7 +71,7 @@ class Mirror:
             self._workloads.classes.table(kind).pop(key, None)
         elif kind in ("Job", "Pod"):
             self._workloads.deleted(key)
-            self._evictions.forget(key)
+            self._evictions.allow(key, False)
 
     def listed(self, kind: str, keys: set[str]) -> None:
         known = self._outbox.rows[kind].keys() | self._workloads.uids(kind)
@@ -94,9 +94,8 @@ class Mirror:
 
     def _take_pod(self, pod: Pod) -> Event:
         self._workloads.changed(pod)
-        if pod.ended or pod.metadata.deletion_timestamp:
-            self._evictions.forget(pod.metadata.uid)
         event = convert.pod_event(pod, self._never_evict, self._warn)
+        self._evictions.allow(event.uid, event.reclaimed and not (pod.ended or event.terminating))
         return msgspec.structs.replace(event, gang=self._workloads.gang_of(pod) or event.gang)
 
     def _warn(self, pod: Pod, problem: str) -> None:

@@ -6,6 +6,7 @@ from tests.kube.harness import DEPLOY
 from tests.kube.manifests import GATE, QUEUE, RECLAIMED, SPOT_TOLERATION, job, node, pod, queues
 from tests.kube.manifests import spot_flavor as flavor
 from tests.support.broker import wait_for
+from tests.support.wire import read_topic
 
 pytestmark = pytest.mark.xdist_group("kube")
 LENDING = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
@@ -202,3 +203,20 @@ def test_an_observer_publishes_and_changes_nothing(site):
     assert "annotations" not in site.get(admitted)["metadata"]
     assert site.get(squeezed) == squeezed
     assert site.notices(over_quota) == {}
+
+
+def test_an_eviction_that_an_observer_read_is_carried_out_unless_the_pod_is_now_protected(site):
+    squeezed_node(site)
+    victim, spared = (site.run_pod(squeezed_pod(site, name)) for name in ("victim", "spared"))
+    observer = site.start_bridge("--observe")
+
+    def kept():
+        keys = [record.key for record in read_topic(site.connection, "kube")]
+        return sum(key.startswith(f'["{site.name}","eviction"'.encode()) for key in keys) == 2
+
+    wait_for(kept, "the observer to keep both commands")
+    observer.stop()
+    site.patch(spared, metadata={"labels": {"sluicegate/never-evict": ""}})
+    site.start_bridge()
+    wait_for(lambda: site.is_terminating(victim), "the eviction")
+    assert not site.is_terminating(spared)

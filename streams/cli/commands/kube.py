@@ -14,9 +14,9 @@ from streams.cli.kafka_options import (
     connect,
 )
 from streams.cli.signals import run_until_signalled
-from streams.errors import SluiceError, UsageError
+from streams.cli.sources import check_sources
+from streams.errors import SluiceError
 from streams.events.inputs import DEFAULT_CLUSTER
-from streams.events.limits import MAX_NAME_LENGTH
 
 
 def command(
@@ -59,8 +59,7 @@ def command(
     prefix: PrefixOption = DEFAULT_PREFIX,
 ) -> None:
     """Publish a Kubernetes cluster's events, and carry out the decisions."""
-    if not 0 < len(cluster) <= MAX_NAME_LENGTH:
-        raise UsageError(f"--cluster takes a name of 1 to {MAX_NAME_LENGTH} characters")
+    check_sources((), cluster)
     if find_spec("kubernetes_asyncio") is None:
         raise SluiceError("the bridge is an optional extra; run `pip install 'sluicegate[kube]'`")
     connection = connect(brokers, prefix)
