@@ -86,7 +86,9 @@ def _overdrawn(leaf: Leaf, entitled: Entitlements, resource: str, *, slack: bool
     crowded = entitled.shortage(leaf, resource, slack=slack)
     assert crowded is not None and crowded.limit is not None
     occupied, limit = show_amount(resource, crowded.occupied), show_amount(resource, crowded.limit)
-    if crowded.path != ROOT:
+    if crowded.path == leaf.path:
+        short = f"is over its limit of {limit}"
+    elif crowded.path != ROOT:
         short = f"pool {crowded.path} holds {occupied} against a limit of {limit}"
     elif slack and resource == CPU:
         short = f"revocable gangs hold {occupied} against {limit} in the nodes' reclaim pools"

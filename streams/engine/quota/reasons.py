@@ -154,10 +154,9 @@ def preempting(entry: Entry, plan: Plan, *, held: str | None) -> GangWaiting:
 
 
 def behind(queue: Queue, head: Gang) -> GangWaiting:
-    rule = "nobody overtakes" if queue.spec.queueing_strategy == "StrictFIFO" else "it has the turn"
     message = (
-        f"It is behind {head.id} in ClusterQueue {queue.name}, which cannot start yet, and {rule}. "
-        "It is tried when that gang has started or left."
+        f"It is behind {head.id}, which has the turn in ClusterQueue {queue.name} and cannot start "
+        "yet. It is tried when that gang has started or left."
     )
     return waiting(WaitReason.PENDING_EVALUATION, message)
 
