@@ -131,6 +131,8 @@ class _Chain:
         line, stamp = split
         if not part:
             self._link(envelope, line, stamp)
+        elif (stamp.position, stamp.hash) != (part.position, part.hash):
+            raise Damaged(f"the checkpoint of {part.cluster!r} was altered: it has two hashes")
         self._count(stamp)
         return Line(number, envelope, stamp, part)
 

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
-from streams.errors import SluiceError
 from streams.kafka import topics
 from streams.kafka.connection import Connection, KafkaFailed
 
@@ -35,7 +34,7 @@ class Reader:
         try:
             self._committed = self._start()
             self._uncommitted = self._start(isolation_level="read_uncommitted")
-            self.partitions = self._run(self._count_partitions())
+            self.partitions = self._run(connection.shards(topics.JOURNAL))
         except BaseException:
             self.close()
             raise
@@ -79,19 +78,6 @@ class Reader:
             self._run(_seek(consumer, located, start))
             while True:
                 yield self._run(_fetch(consumer, located))
-
-    async def _count_partitions(self) -> int:
-        name = self.connection.topic(topics.JOURNAL)
-        async with self.connection.admin() as admin:
-            described = (
-                await admin.describe_topics([name]) if name in await admin.list_topics() else []
-            )
-        if not described:
-            raise SluiceError(
-                f"there is no topic {name}, or no right to read it; check --prefix, "
-                "run `sluice topics create`, or read a file with --journal"
-            )
-        return len(described[0]["partitions"])
 
     async def _settled_ends(self, located: list[TopicPartition]) -> dict[TopicPartition, int]:
         written = await self._uncommitted.end_offsets(located)

@@ -33,6 +33,7 @@ class Verified(msgspec.Struct, rename="camel"):
     outputs_expired: int = 0  # These could not be compared.
     checkpoints: int = 0
     releases: list[str] = []
+    trusted_head: str | None = None  # A kept head that only its first checkpoint claims.
 
     def note_release(self, release: str) -> None:
         if self.releases[-1:] != [release]:
@@ -44,12 +45,20 @@ class KeptHeads:
 
     def __init__(self, hashes: Iterable[str]) -> None:
         self.unmet = {each.lower() for each in hashes}
+        self.claimed: dict[
+            str, str
+        ] = {}  # By cluster: the hash of the checkpoint that it starts at.
 
-    def require_all_met(self) -> None:
+    def require_all_met(self, found: dict[str, Verified]) -> None:
+        """Anybody can write a checkpoint's hash, so it never vouches for another cluster."""
+        for cluster, claim in self.claimed.items():
+            if claim in self.unmet and len(found) == 1:
+                self.unmet.remove(claim)
+                found[cluster].trusted_head = claim
         if self.unmet:
             raise SluiceError(
                 f"no verified event has the hash {min(self.unmet)}: history was rewritten or cut "
-                "short, or that head lies outside the part that was verified"
+                "short, or that head is no later than the checkpoint where this began"
             )
 
 
@@ -73,7 +82,10 @@ def verify_export(
         verified = found[name]
         verified.position, verified.hash = stamp.position, stamp.hash
         verified.outputs += len(engines.apply(envelope))
-        kept.unmet.discard(stamp.hash)
+        if part:
+            kept.claimed[name] = part.hash
+        else:
+            kept.unmet.discard(stamp.hash)
         if stamp.engine:
             verified.note_release(stamp.engine)
         if stamp.seq is not None and stamp.seq != (seq := engines.by_cluster[name].seq):

@@ -85,7 +85,7 @@ class _Replay:
         self._engine = journal.engine(start.cluster, mark_of(start))
         self._checkpoints = {each.position: each for each in checkpoints}
         if start.position:
-            kept.unmet.discard(start.hash)
+            kept.claimed[start.cluster] = start.hash
 
     def decide(self, stretch: Stretch) -> None:
         self._release = stretch.engine

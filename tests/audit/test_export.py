@@ -119,3 +119,15 @@ def test_an_unknown_cluster_is_an_error(on, decided):
     result = on(decided, "journal", "export", "--cluster", "walls")
     assert result.code == 1
     assert "no cluster 'walls'; did you mean 'wall'?" in result.err
+
+
+def test_a_checkpoint_s_claim_vouches_for_no_other_cluster(export, verify):
+    claiming = export("--cluster", "b", "--from", "latest")
+    claim = json.loads(claiming[0])["hash"]
+    result = verify(export("--cluster", "wall") + claiming, "--head", claim)
+    assert result.code == 1
+    assert "no verified event has the hash" in result.err
+    assert verify(claiming, "--head", claim).json["clusters"]["b"]["trustedHead"] == claim
+    assert "TRUSTED" in verify(claiming, "--head", claim, "-o", "text").out
+    two_faced = claiming[0].replace(claim.encode(), b"1" * 64, 1)
+    assert "it has two hashes" in verify([two_faced, *claiming[1:]]).err

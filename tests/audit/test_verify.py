@@ -157,4 +157,4 @@ def test_a_trimmed_journal_begins_at_a_checkpoint(on, connection, start_worker):
 def test_missing_topics_are_named(sluice, broker):
     result = sluice("replay", "--verify", "--brokers", broker.address, "--prefix", "nowhere")
     assert result.code == 1
-    assert "there is no topic nowhere.journal" in result.err
+    assert "nowhere.journal does not exist" in result.err

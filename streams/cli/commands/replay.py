@@ -64,7 +64,7 @@ def command(
             found = verify_export(export, cluster, kept)
     else:
         raise UsageError("a file is verified whole; give --from to `sluice journal export` instead")
-    kept.require_all_met()
+    kept.require_all_met(found)
     if wants_json(output):
         show_json({"verified": True, "clusters": found})
     else:
@@ -82,6 +82,7 @@ def _summary(cluster: str, verified: Verified, outputs_are: str) -> str:
         f"{verified.outputs:,} outputs {outputs_are}",
         verified.outputs_expired and f"{verified.outputs_expired:,} expired",
         verified.checkpoints and f"{verified.checkpoints:,} checkpoints equal",
+        verified.trusted_head and "the kept head TRUSTED from that checkpoint and not computed",
         verified.releases and f"decided by {' and '.join(verified.releases)}",
     ]
     return (
