@@ -26,6 +26,7 @@ _PARTITIONS = 4
 _WORKERS = 3
 _SESSION_S = 2
 _TRICKLE_PER_S = 200
+_MAX_LAG = 20_000  # So that the events are decided among the faults, and not after the last.
 _COMPACTION = {"segment.ms": 5_000, "min.cleanable.dirty.ratio": 0.3}
 _KILLS = [*COMMIT_STEPS, "restoring", "random", "random"]
 _OTHER_FAULTS = [("freeze", "cut"), ("freeze", "sent"), ("fail", "answer"), ("fail", "send")]
@@ -76,6 +77,17 @@ class Fleet:
             victim.thaw()
         self.faults[f"{action} {step}"] += 1
 
+    def catch_up(self, lag):
+        def close_enough():
+            restored = sum(len(worker.shards()) for worker in self.workers) == _PARTITIONS
+            series = [s for worker in self.workers for s in worker.samples("sluice_lag_records")]
+            time.sleep(0.3)
+            return (
+                restored and len(series) == 4 * _PARTITIONS and sum(s.value for s in series) <= lag
+            )
+
+        wait_for(close_enough, "the workers to catch up", timeout_s=900)
+
     def _strike(self, action, step):
         while True:
             victim = wait_for(self._one_with_a_shard, "a worker with a shard")
@@ -117,11 +129,14 @@ def run(address, directory, kills, events, seed):
         fleet.kill_one()
         if done % 10 == 0:
             fleet.upset_one()
+            fleet.catch_up(_MAX_LAG)
             print(
                 f"{time.monotonic() - began:4.0f} s: {done} kills, {load.sent} events", flush=True
             )
     load.finishing = True
     load.join()
+    sender.flush()
+    fleet.catch_up(0)
     print(f"{time.monotonic() - began:4.0f} s: checking", flush=True)
     checked = verify(sender, *(worker.wait_until_ready() for worker in fleet.workers))
     print("Faults:", ", ".join(f"{n} {fault}" for fault, n in sorted(fleet.faults.items())))
