@@ -119,4 +119,4 @@ def test_without_the_extra_the_command_says_how_to_get_it(tmp_path):
     call = [sys.executable, "-c", program, "kube", "--kubeconfig", tmp_path / "none"]
     done = subprocess.run(call, capture_output=True, text=True)
     assert done.returncode == 1
-    assert "pip install 'sluicegate[kube]'" in done.stderr
+    assert "pip install '.[kube]'" in done.stderr

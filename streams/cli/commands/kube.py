@@ -61,7 +61,7 @@ def command(
     """Publish a Kubernetes cluster's events, and carry out the decisions."""
     check_sources((), cluster)
     if find_spec("kubernetes_asyncio") is None:
-        raise SluiceError("the bridge is an optional extra; run `pip install 'sluicegate[kube]'`")
+        raise SluiceError("the bridge is an extra; run `pip install '.[kube]'` in a checkout")
     connection = connect(brokers, prefix)
 
     async def run() -> None:
