@@ -57,10 +57,7 @@ async def check_topics(connection: Connection) -> int:
     """Return the number of partitions, or raise if a topic is missing or unfit."""
     found = await describe_topics(connection)
     if missing := [name for name in topics.SETTINGS if name not in found]:
-        raise SluiceError(
-            f"the topic {connection.topic(missing[0])} does not exist at {connection.brokers}, "
-            "or this user may not see it; run `sluice topics create`"
-        )
+        raise connection.missing(missing[0])
     _refuse_problems(connection, found)
     return _usual_partitions(found)
 

@@ -20,6 +20,7 @@ from streams.kafka import topics
 from streams.kafka.client import Connection, KafkaFailed, Publisher, Unreachable
 from streams.kafka.closing import close_producer
 from streams.kafka.formats import FORMAT, require_known_format
+from streams.kafka.reading import read_to_end
 from streams.worker import libraries
 
 # A transaction that a killed bridge leaves open holds up its partitions, so it must expire soon.
@@ -161,12 +162,8 @@ async def _read_rows(connection: Connection, cluster: str, place: TopicPartition
     ours = orjson.dumps([cluster])[:-1] + b","
     latest: dict[bytes, bytes | None] = {}
     async with connection.consumer(fetch_max_wait_ms=20) as reader:
-        reader.assign([place])
-        async with asyncio.timeout(_STALL_S) as deadline:
-            while await reader.position(place) < end:
-                for records in (await reader.getmany(timeout_ms=20)).values():
-                    latest |= {r.key: r.value for r in records if (r.key or b"").startswith(ours)}
-                    deadline.reschedule(asyncio.get_running_loop().time() + _STALL_S)
+        async for records in read_to_end(reader, {place: end}, _STALL_S):
+            latest |= {r.key: r.value for r in records if (r.key or b"").startswith(ours)}
     rows: Rows = defaultdict(dict)
     for stored_key, value in latest.items():
         if value is not None:

@@ -101,9 +101,9 @@ class Decider:
             if not halt.waiting:
                 cluster.progress.halt = None
 
-    def halt(self, cluster: Cluster, reason: str) -> None:
+    def halt(self, cluster: Cluster, reason: str, skippable: bool = False) -> None:
         halt = cluster.progress.halt or Halt(reason=reason, offset=self.log_ends[topics.HELD])
-        halt.reason, halt.resuming = reason, False
+        halt.reason, halt.skippable, halt.resuming = reason, skippable, False
         cluster.progress.halt = halt
         self._touched.add(cluster)
         logs.halted(cluster.name, reason)
@@ -120,8 +120,7 @@ class Decider:
 
     def _decide(self, cluster: Cluster, envelope: Envelope, arrival: Arrival, began: float) -> bool:
         """Return False if the cluster halted instead."""
-        if self.known_bugs and (reason := self._known_bug(cluster, arrival.source)):
-            self.halt(cluster, reason)
+        if self.known_bugs and self._halt_at_known_bug(cluster, arrival.source):
             return False
         try:
             cluster.decide(envelope, arrival.raw, arrival.time_ms, self.batch)
@@ -133,10 +132,13 @@ class Decider:
         cluster.progress.replay_s += time.perf_counter() - began
         return True
 
-    def _known_bug(self, cluster: Cluster, source: Source) -> str | None:
+    def _halt_at_known_bug(self, cluster: Cluster, source: Source) -> bool:
         """Each counts once, so that a resumed cluster tries the event afresh."""
-        exact = self.known_bugs.pop((cluster.name, source), None)
-        return exact or self.known_bugs.pop((cluster.name, _ANY_EVENT), None)
+        for blamed in (source, _ANY_EVENT):
+            if reason := self.known_bugs.pop((cluster.name, blamed), None):
+                self.halt(cluster, reason, skippable=blamed not in (_TICK, _ANY_EVENT))
+                return True
+        return False
 
     def _route(self, name: str, arrival: Arrival) -> Cluster | None:
         """Start a cluster that this shard has not seen, or else forward the record."""
@@ -175,7 +177,7 @@ class Decider:
         cluster.progress.last_resume = request_id
         halt = cluster.progress.halt
         if halt and not halt.resuming and not cluster.damaged:
-            halt.resuming, halt.skip_first = True, skip and halt.waiting > 0
+            halt.resuming, halt.skip_first = True, skip and halt.skippable
 
 
 def describe(error: Exception) -> str:

@@ -13,6 +13,7 @@ from streams.errors import SluiceError
 from streams.kafka import topics
 from streams.kafka.connection import Connection
 from streams.kafka.formats import Damaged, NewerFormat
+from streams.kafka.reading import read_to_end
 from streams.worker import logs
 from streams.worker.cluster import Cluster, new_rows
 from streams.worker.decider import describe
@@ -32,7 +33,6 @@ READER_OPTIONS = {
     "retry_backoff_ms": 20,
     "request_timeout_ms": 10_000,
 }
-_STALL_S = 30
 _APPENDED = (topics.JOURNAL, topics.CHECKPOINTS, topics.HELD, *topics.OUTPUTS)
 _StoredRows = Mapping[str, Mapping[str, bytes]]  # By table and key.
 
@@ -82,13 +82,8 @@ async def _read_latest(
 ) -> dict[bytes, bytes | None]:
     """The last value of each key. Rows that were overwritten are never parsed."""
     latest: dict[bytes, bytes | None] = {}
-    reader.assign(list(ends))
-    async with asyncio.timeout(_STALL_S) as deadline:
-        while any([await reader.position(tp) < end for tp, end in ends.items()]):
-            for records in (await reader.getmany(timeout_ms=10, max_records=10_000)).values():
-                latest.update({record.key: record.value for record in records})
-                deadline.reschedule(asyncio.get_running_loop().time() + _STALL_S)
-            await asyncio.sleep(0)
+    async for records in read_to_end(reader, ends):
+        latest.update({record.key: record.value for record in records})
     return latest
 
 

@@ -7,9 +7,12 @@ import orjson
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from streams.errors import SluiceError
+from streams.events.base import did_you_mean
 from streams.kafka import topics
 from streams.kafka.admin import check_topics
-from streams.kafka.connection import Connection
+from streams.kafka.checkpoints import decode_checkpoint
+from streams.kafka.connection import Connection, Unreachable
+from streams.kafka.reading import read_to_end
 from streams.worker.arrival import RESUME_HEADER
 from streams.worker.state import Progress, decode_worker_row, progress_key
 
@@ -19,7 +22,9 @@ async def resume(connection: Connection, cluster: str, skip: bool, timeout_s: fl
 
     The request is a tick with a header, so a cluster that is not halted comes to no harm.
     """
-    partition = topics.partition_of(cluster, await check_topics(connection))
+    partitions = await check_topics(connection)
+    await _require_cluster(connection, cluster, partitions)
+    partition = topics.partition_of(cluster, partitions)
     state = TopicPartition(connection.topic(topics.STATE), partition)
     request_id = f"resume-{uuid.uuid4()}"
     request = orjson.dumps({"type": "tick", "cluster": cluster, "id": request_id})
@@ -42,9 +47,27 @@ async def resume(connection: Connection, cluster: str, skip: bool, timeout_s: fl
             "so check that a worker runs, and watch sluice_held_events"
         ) from None
     if halt := progress.halt:
+        note = "; no event is to blame, so none was skipped" if skip and not halt.skippable else ""
         raise SluiceError(
-            f"{cluster!r} is still halted, with {halt.waiting} events waiting: {halt.reason}"
+            f"{cluster!r} is still halted, with {halt.waiting} events waiting: {halt.reason}{note}"
         )
+
+
+async def _require_cluster(connection: Connection, cluster: str, partitions: int) -> None:
+    """The request would bring a misspelt cluster into being."""
+    index = [
+        TopicPartition(connection.topic(topics.CHECKPOINT_INDEX), n) for n in range(partitions)
+    ]
+    known: set[str] = set()
+    async with connection.consumer(fetch_max_wait_ms=20) as reader:
+        try:
+            async for records in read_to_end(reader, await reader.end_offsets(index)):
+                known |= {decode_checkpoint(record.value).cluster for record in records}
+        except TimeoutError as error:
+            raise Unreachable(f"Kafka at {connection.brokers} has stopped answering") from error
+    if cluster not in known:
+        hint = did_you_mean(cluster, known) or "; `sluice doctor` names those that are halted"
+        raise SluiceError(f"there is no cluster {cluster!r}{hint}")
 
 
 async def _outcome(reader: AIOKafkaConsumer, cluster: str, request_id: str) -> Progress:

@@ -54,6 +54,7 @@ class Halt(msgspec.Struct, kw_only=True, rename="camel"):
     reason: str
     offset: int  # In the topic of held events; the cluster's records from here on are waiting.
     waiting: int = 0
+    skippable: bool = False  # The first waiting event is the one that the engine failed on.
     resuming: bool = False
     skip_first: bool = False
 

@@ -8,7 +8,7 @@ from tests.support.checker import check, gather_evidence, read_journal, wait_unt
 from tests.support.commands import sluice
 from tests.support.wire import Sender, read_outputs, wait_for_outputs
 from tests.worker.faulty import FaultyWorker
-from tests.worker.stories import cluster_on, gang, room, squeeze, under_load
+from tests.worker.stories import cluster_on, gang, room, snapshot, squeeze, under_load
 
 SICK, NEIGHBOUR = cluster_on(0), cluster_on(0, skip=1)
 
@@ -72,13 +72,19 @@ def test_a_skipped_event_is_rejected_and_a_busy_cluster_catches_up(connection, s
     check(gather_evidence(connection), sent + load.acknowledged)
 
 
-def test_a_bug_in_a_timer_halts_its_cluster_too(connection, start_worker):
+def test_a_bug_in_a_timer_halts_its_cluster_and_no_event_is_skipped_for_it(
+    connection, start_worker
+):
     Sender(connection).send(squeeze(1, SICK), "pods")
     worker = start_worker(connection, kind=FaultyWorker, poison='"tick"', session_s=10)
     wait_for(lambda: worker.metric("sluice_halted_clusters") == 1, "the halt")
     assert worker.stop() == 0
     assert read_outputs(connection) == []
 
+    Sender(connection).send([snapshot(SICK)], "config")
     start_worker(connection)
-    assert resume(connection).returncode == 0
-    assert [output["type"] for output in read_outputs(connection)] == ["evict.pod"]
+    misspelt = sluice(connection, "resume", "--cluster", f"{SICK}x")
+    assert misspelt.returncode == 1 and f"did you mean {SICK!r}?" in misspelt.stderr
+    assert resume(connection, "--skip").returncode == 0
+    assert [output["type"] for output in read_outputs(connection)] == ["evict.pod", "snapshot"]
+    assert list(read_journal(connection)) == [SICK]

@@ -1,11 +1,10 @@
 """Whether workers run, keep up, and decide for every cluster."""
 
-import asyncio
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import (
     CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
@@ -15,6 +14,7 @@ from aiokafka.errors import (
 
 from streams.kafka import topics
 from streams.kafka.connection import Connection, Unreachable
+from streams.kafka.reading import STALL_S, next_records, read_to_end
 from streams.worker.doctor.findings import Finding, counted
 from streams.worker.state import (
     POSITION_KEY,
@@ -26,7 +26,6 @@ from streams.worker.state import (
 )
 
 _WORKER_ROW = f',"{WORKER_TABLE}","'.encode()
-_STALL_S = 30
 _NO_COORDINATOR = (
     CoordinatorNotAvailableError,
     CoordinatorLoadInProgressError,
@@ -74,28 +73,15 @@ async def check_progress(connection: Connection, shards: int, max_lag_s: float) 
             )
             return [lag, *_check_clusters(rows)]
     except TimeoutError as error:
-        raise Unreachable(f"Kafka at {connection.brokers} was silent for {_STALL_S} s") from error
+        raise Unreachable(f"Kafka at {connection.brokers} was silent for {STALL_S} s") from error
 
 
 async def _worker_rows(connection: Connection, reader: AIOKafkaConsumer, shards: int) -> _Rows:
     places = [TopicPartition(connection.topic(topics.STATE), shard) for shard in range(shards)]
-    reader.assign(places)
     rows: dict[tuple[int, bytes], bytes] = {}
-    for place, end in (await reader.end_offsets(places)).items():
-        while records := await _next_records(reader, place, end):
-            rows |= {(r.partition, r.key): r.value for r in records if _WORKER_ROW in r.key}
+    async for records in read_to_end(reader, await reader.end_offsets(places)):
+        rows |= {(r.partition, r.key): r.value for r in records if _WORKER_ROW in r.key}
     return rows
-
-
-async def _next_records(
-    reader: AIOKafkaConsumer, place: TopicPartition, end: int
-) -> list[ConsumerRecord]:
-    """Empty if only transaction markers and aborted records are left before `end`."""
-    async with asyncio.timeout(_STALL_S):
-        while await reader.position(place) < end:
-            if records := (await reader.getmany(place, timeout_ms=50)).get(place):
-                return list(records)
-    return []
 
 
 def _positions(
@@ -149,7 +135,7 @@ async def _oldest(reader: AIOKafkaConsumer, positions: _Offsets, max_age_s: floa
         reader.seek(place, offset)
     firsts = []
     for place, end in (await reader.end_offsets(list(positions))).items():
-        firsts += (await _next_records(reader, place, end))[:1]
+        firsts += (await next_records(reader, {place: end}))[:1]
     oldest = min(firsts, key=lambda record: record.timestamp, default=None)
     if oldest is None or (age_s := asked_s - oldest.timestamp / 1000) <= max_age_s:
         return None
