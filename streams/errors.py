@@ -11,3 +11,7 @@ class UsageError(SluiceError):
     """The call itself is wrong: a missing file, or flags that contradict each other."""
 
     exit_code = 2
+
+
+class NewerFormat(SluiceError):
+    """A later release stored this, in a format that this one does not know."""

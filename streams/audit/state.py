@@ -9,7 +9,7 @@ from streams.engine import Engine
 from streams.engine.tables import TABLE_NAMES, Tables, decode_row, encode_row
 from streams.errors import SluiceError
 from streams.kafka.checkpoints import Chunk, Row
-from streams.kafka.formats import Damaged, NewerFormat
+from streams.kafka.formats import Damaged
 
 
 def rows_in(cluster: str, position: int, body: bytes) -> list[Row]:
@@ -26,8 +26,6 @@ def engine_from(cluster: str, rows: Iterable[Row]) -> Engine:
     tables: dict[str, dict[str, Any]] = {name: {} for name in TABLE_NAMES}
     try:
         for table, key, data in rows:
-            if table not in tables:
-                raise NewerFormat(f"a later release wrote the table {table!r}; upgrade Sluicegate")
             tables[table][key] = decode_row(table, data)
         return Engine(cluster, Tables.of(tables.__getitem__))
     except SluiceError:

@@ -8,16 +8,12 @@ from typing import Any, get_args
 import msgspec
 
 from streams.engine import rows
-from streams.errors import SluiceError
+from streams.errors import NewerFormat, SluiceError
 from streams.events.quantities import MILLI, counts_bytes, to_decimal
 
 
 class CorruptState(SluiceError):
     """Stored rows cannot be read, or contradict each other."""
-
-
-class NewerFormat(SluiceError):
-    """A later release wrote this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +59,8 @@ def encode_row(table: str, row: rows.Row) -> bytes:
 
 
 def decode_row(table: str, data: bytes) -> rows.Row:
+    if table not in _DECODERS:
+        raise NewerFormat(f"a later release wrote the table {table!r}; upgrade Sluicegate")
     try:
         if table in _PUBLIC:
             exact = _map_amounts(msgspec.json.decode(data, type=dict), _from_decimal)

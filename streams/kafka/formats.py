@@ -4,17 +4,13 @@ from typing import Any
 
 import orjson
 
-from streams.errors import SluiceError
+from streams.errors import NewerFormat, SluiceError
 
 FORMAT = 1
 
 
 class Damaged(SluiceError):
     """A stored record is not what the worker wrote."""
-
-
-class NewerFormat(SluiceError):
-    """A later release wrote this record."""
 
 
 def require_known_format(header: bytes | None, where: str) -> dict[str, Any]:

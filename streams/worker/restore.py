@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from streams.engine import tables as engine_tables
-from streams.errors import SluiceError
+from streams.engine.tables import decode_row
+from streams.errors import NewerFormat, SluiceError
 from streams.kafka import topics
 from streams.kafka.connection import Connection
-from streams.kafka.formats import Damaged, NewerFormat
+from streams.kafka.formats import Damaged
 from streams.kafka.reading import read_to_end
 from streams.worker import logs
 from streams.worker.cluster import Cluster, new_rows
@@ -117,7 +117,7 @@ def load_clusters(stored: Mapping[bytes, bytes | None]) -> tuple[list[Cluster], 
         progress = decode_worker_row(tables.pop(WORKER_TABLE, {}).get("progress", b""), Progress)
         try:
             clusters.append(Cluster(name, _decode_rows(tables), progress))
-        except (NewerFormat, engine_tables.NewerFormat):
+        except NewerFormat:
             raise
         except Exception as error:
             damage[name] = f"its stored state cannot be loaded: {describe(error)}"
@@ -129,8 +129,5 @@ def load_clusters(stored: Mapping[bytes, bytes | None]) -> tuple[list[Cluster], 
 def _decode_rows(stored: _StoredRows) -> dict[str, Rows]:
     rows = new_rows()
     for table, encoded in stored.items():
-        if table not in rows:
-            raise NewerFormat(f"a later release wrote the table {table!r}; upgrade Sluicegate")
-        decode_row = engine_tables.decode_row
         rows[table] = Rows({key: decode_row(table, data) for key, data in encoded.items()})
     return rows

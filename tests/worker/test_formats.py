@@ -8,8 +8,9 @@ import pytest
 
 from streams.engine import Engine
 from streams.engine.tables import TABLE_NAMES, Tables, decode_row
+from streams.errors import NewerFormat
 from streams.kafka import checkpoints, journal
-from streams.kafka.formats import Damaged, NewerFormat
+from streams.kafka.formats import Damaged
 from streams.worker.restore import load_clusters
 from streams.worker.state import POSITION_KEY, Position, decode_worker_row
 
