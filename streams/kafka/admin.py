@@ -84,7 +84,15 @@ async def create_topics(
             await _create(admin, [_new_topic(connection, n, partitions, replicas) for n in missing])
             await _wait_until_described(admin, connection)
     await pin_partitions(connection, partitions)
+    await _wait_until_led(connection, missing, partitions)
     return missing
+
+
+async def _wait_until_led(connection: Connection, names: list[str], partitions: int) -> None:
+    """Until then a producer's first batch can be refused, and overtaken by its second."""
+    if new := [TopicPartition(connection.topic(n), p) for n in names for p in range(partitions)]:
+        async with connection.consumer(retry_backoff_ms=50) as consumer:
+            await consumer.end_offsets(new)
 
 
 async def pin_partitions(connection: Connection, partitions: int) -> None:

@@ -56,10 +56,12 @@ async def restore(connection: Connection, partition: int, skip_expired: bool) ->
 
     # High watermarks, not last stable offsets: the last owner's markers may still be on their way.
     async with connection.consumer(isolation_level="read_uncommitted", **READER_OPTIONS) as plain:
-        ends = await plain.end_offsets(located([*topics.CHANGELOGS, *_APPENDED, *topics.INPUTS]))
+        ends = await plain.end_offsets(located([*topics.CHANGELOGS, *_APPENDED]))
         starts = by_name(await plain.beginning_offsets(located(topics.INPUTS)))
-    async with connection.consumer(**READER_OPTIONS) as reader:
-        stored = await _read_latest(reader, {tp: ends[tp] for tp in located(topics.CHANGELOGS)})
+        async with connection.consumer(**READER_OPTIONS) as reader:
+            stored = await _read_latest(reader, {tp: ends[tp] for tp in located(topics.CHANGELOGS)})
+        # Only now: if another owner came meanwhile, its position would seem to be past the end.
+        ends |= await plain.end_offsets(located(topics.INPUTS))
     named_ends = by_name(ends)
     row = stored.pop(POSITION_KEY, None)
     position = decode_worker_row(row, Position) if row else Position()

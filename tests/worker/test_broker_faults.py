@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.support.broker import new_topics, running_kafka, wait_for
 from tests.support.checker import verify
 from tests.support.wire import admin_client
@@ -34,6 +36,7 @@ def wait_until_both_shards_decide(workers):
         wait_for(lambda s=shard, n=before: decided(workers).get(s, 0) not in (0, n), "a decision")
 
 
+@pytest.mark.long
 def test_leaders_and_coordinators_die_and_all_brokers_restart(start_worker):
     with running_kafka(size=3, properties=QUICK_FAILOVER) as kafka:
         connection = new_topics(kafka.address)

@@ -50,7 +50,10 @@ def decide_across_a_kill(connection, start_worker, events, topic):
     return verify(sender, start_worker(connection).wait_until_ready())
 
 
-@pytest.mark.parametrize("recording", [generated, alibaba])
+RECORDINGS = [generated, pytest.param(alibaba, marks=pytest.mark.long)]
+
+
+@pytest.mark.parametrize("recording", RECORDINGS)
 def test_a_recording_on_one_topic_decides_as_sluice_run_does(connection, start_worker, recording):
     events = recording()
     decide_across_a_kill(connection, start_worker, events, "tasks")
@@ -59,7 +62,7 @@ def test_a_recording_on_one_topic_decides_as_sluice_run_does(connection, start_w
     assert outputs == sluice_run(events)
 
 
-@pytest.mark.parametrize("recording", [generated, alibaba])
+@pytest.mark.parametrize("recording", RECORDINGS)
 def test_a_recording_spread_over_the_topics_is_handled_once(connection, start_worker, recording):
     events = recording()
     checked = decide_across_a_kill(connection, start_worker, events, None)
