@@ -33,6 +33,8 @@ class Sender:
         self.connection = connection
         self.acknowledged = []  # (topic, key, value)
         defaults = {"enable.idempotence": True, "partitioner": "murmur2_random", "linger.ms": 2}
+        # With more, librdkafka can report as delivered a first batch that the broker refused.
+        defaults["max.in.flight"] = 1
         config = {key.replace("_", "."): value for key, value in config.items()}
         self.producer = Producer(_client_config(connection) | defaults | config)
         self._errors = []
