@@ -20,7 +20,9 @@ class Driver:
     def __init__(self, connection, partitions=1):
         self.outputs = defaultdict(list)
         self._early, self._connection = {}, connection
-        self._producer = Sender(connection, linger_ms=1, socket_nagle_disable=True).producer
+        self._producer = Sender(
+            connection, linger_ms=1, socket_nagle_disable=True, max_in_flight=5
+        ).producer
         self._consumer = Consumer(
             {
                 "bootstrap.servers": connection.brokers,

@@ -7,7 +7,7 @@ from tests.benchmarks.figures import Figure, Reading
 from tests.benchmarks.kueue_scenarios import BASELINE, LARGE_SCALE, Executor
 from tests.benchmarks.recount import check_gangs, check_sequence
 
-GIVE_UP_S = 180  # Well past both targets.
+GIVE_UP_S = 120  # Well past both targets.
 
 
 def baseline(lab):

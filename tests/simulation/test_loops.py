@@ -1,7 +1,10 @@
 """The smallest cases in which the rules evict for ever: the victim overtakes its preemptor."""
 
+import pytest
+
 from tests.simulation.events import applied, queue, submitted
 from tests.simulation.run import replay
+from tests.simulation.trial import Violation
 
 FLAVOR = applied("ResourceFlavor", "f")
 RECLAIMS = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
@@ -35,3 +38,21 @@ def test_under_fair_sharing_a_gang_reclaims_one_resource_and_loses_its_turn_on_a
 
     assert replay(events(fair=True)).looped
     assert not replay(events(fair=False)).looped
+
+
+def test_a_borrower_takes_what_was_freed_within_a_queue_and_its_victim_reclaims_it():
+    def events(borrower_priority):
+        policy = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
+        return [
+            FLAVOR,
+            queue("a", {"f": {"cpu": 1}}, cohortName="org"),
+            queue("b", {"f": {"cpu": 2}}, cohortName="org", preemption=policy),
+            submitted("resident", {"cpu": 1}, queue="b", priority=9),
+            submitted("small", {"cpu": 1}, queue="b"),
+            submitted("borrower", {"cpu": 2}, queue="a", priority=borrower_priority),
+            submitted("large", {"cpu": 2}, queue="b", priority=1),
+        ]
+
+    with pytest.raises(Violation, match="evictions_stop"):
+        replay(events(borrower_priority=2))
+    assert not replay(events(borrower_priority=0)).looped
