@@ -120,7 +120,7 @@ class Configuration:
 
     def _holders(self, queue_name: str) -> list[Gang]:
         queue = self._queues.forest.queues.get(queue_name)
-        return _by_age([holder.gang for holder in queue.holders.ordered]) if queue else []
+        return _by_age([holder.gang for holder in queue.holders.by_id.values()]) if queue else []
 
     def _reconsider(self, gangs: list[Gang]) -> None:
         for gang in gangs:

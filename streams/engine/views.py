@@ -168,7 +168,7 @@ class View:
             )
             for queue in [own] if local else own.tree.queues:
                 if cell := queue.cells.get((why.flavor, why.resource)):
-                    held += [(h.gang, h.usage.get(cell, 0)) for h in queue.holders.ordered]
+                    held += [(h.gang, h.usage.get(cell, 0)) for h in queue.holders.by_id.values()]
         elif gang.stage is Stage.POOL and gang.pool in self._lifecycle.pools.leaves:
             leaves = self._lifecycle.pools.leaves
             shared = why.limit in ("entitlement", "slackEntitlement")

@@ -111,7 +111,8 @@ class Gauges:
 
     def _read_queue(self, names: Labels, queue: Queue) -> None:
         self._set("cluster_queue_active", names, queue.problem is None)
-        not_yet = [h.usage for h in queue.holders.ordered if h.gang.stage is not Stage.ADMITTED]
+        holders = queue.holders.by_id.values()
+        not_yet = [h.usage for h in holders if h.gang.stage is not Stage.ADMITTED]
         for pair, cell in sorted(queue.cells.items()):
             amounts = {
                 "resource_usage": cell.usage - sum(usage.get(cell, 0) for usage in not_yet),

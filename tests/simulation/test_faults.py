@@ -10,12 +10,11 @@ from streams.engine.evictions import Evictions
 from streams.engine.gangs.roster import Roster
 from streams.engine.nodes.fit import NodeFit
 from streams.engine.pools.entitlements import Entitlements
-from streams.engine.quota import bounds
+from streams.engine.quota import bounds, search
 from streams.engine.quota.gate import QueueGate
 from streams.engine.quota.holders import Reach
 from streams.engine.quota.members import Member
 from streams.engine.quota.parking import Parking
-from streams.engine.quota.search import Search
 from tests.simulation import variants
 from tests.simulation.run import simulate
 from tests.simulation.trial import Trial, Violation
@@ -66,7 +65,7 @@ def a_dry_run_forgets_whom_it_named():
 
 
 def equals_preempt_each_other():
-    return patch.object(Search, "own_reach", lambda search: Reach(search.gang.rank + 1))
+    return altered(search, "Reach", lambda reach: Reach(reach.below + 1))
 
 
 def a_reason_is_noted_but_not_saved():

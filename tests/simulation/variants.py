@@ -6,11 +6,14 @@ from random import Random
 from unittest.mock import patch
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from streams.engine.nodes.index import NodeIndex
 from streams.engine.pools.entitlements import Entitlements
 from streams.engine.pools.gate import PoolGate
-from streams.engine.quota import bounds
+from streams.engine.quota import bounds, flavors, parking
+from streams.engine.quota import plan as plans
+from streams.engine.quota.cycle import Cycle
 from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.gate import QueueGate
 from streams.engine.quota.heads import Heads
@@ -85,17 +88,32 @@ def _every_tree_cycled():
 
 
 def _every_head_nominated_afresh():
-    def forget(_, entries):
+    def forget(_, tree, entries):
         for entry in entries:
             entry.shape.nominated = None
 
     return before(Heads, "_nominate", forget)
 
 
+def _every_flavor_scored():
+    def plan(*arguments):
+        return replace(original(*arguments), first=None, fixed=False)
+
+    original = plans._plan
+    return patch.object(plans, "_plan", plan)
+
+
+def _every_turn_taken():
+    def forget(_, tree, turns):
+        tree.opening = None
+
+    return before(Cycle, "_take_turns_from_opening", forget)
+
+
 @contextmanager
 def _every_victim_tested():
     with (
-        before(Search, "take", lambda search, _: setattr(search, "_missing", 0)),
+        before(Search, "count", lambda search, *_: setattr(search, "_missing", 0)),
         patch.object(Search, "_shared_root", lambda _: None),
     ):
         yield
@@ -173,8 +191,8 @@ def _plain_node_scan():
 def _others_taken_even_with_room():
     take = Search.take
 
-    def take_and_forget(search, victim):
-        fits = take(search, victim)
+    def take_and_forget(search, *victim):
+        fits = take(search, *victim)
         search.has_room = False
         return fits
 
@@ -187,7 +205,11 @@ SHORTCUTS = {
     "idle trees": _every_tree_cycled,
     "repeated cycles": lambda: patch.object(QueueGate, "_unless_repeated", lambda *given: given[2]),
     "kept nominations": _every_head_nominated_afresh,
-    "first flavors": lambda: patch.object(Nomination, "_first_flavors", lambda *_: None),
+    "first flavors": _every_flavor_scored,
+    "race": lambda: patch.object(parking, "run_race", lambda *_: []),
+    "openings": _every_turn_taken,
+    "tally": lambda: patch.object(flavors, "tallied_victims", lambda *_: None),
+    "one contested pair": lambda: patch.object(Nomination, "_decides_alone", lambda *_: False),
     "victim sums": _every_victim_tested,
     "enough room": _others_taken_even_with_room,
     "idle leaves": _every_leaf_passed,

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from streams.engine.catalog import Catalog
 from streams.engine.quota.cells import Bar, Cell
+from streams.engine.quota.holders import Reach
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
 from streams.engine.quota.plan import Option, Plan, plan_of
@@ -35,10 +36,10 @@ class Outlook(dict[Cell, int]):
 
 def bars_against(outlook: Outlook, queue: Queue, shape: Shape) -> list[Bar] | None:
     """Bars that all stand now and together rule the shape out, or None if it has a chance."""
-    if shape.bars_version != queue.holders.version:
+    if shape.bars_version != (version := queue.holders.ranking.version):
         plan = plan_of(outlook.catalog, queue, shape)
         shape.bars = list(_possible_bars(queue, plan, outlook.fair))
-        shape.bars_version = queue.holders.version
+        shape.bars_version = version
     for options in shape.bars:
         standing = []
         for bars in options:
@@ -60,8 +61,7 @@ def is_inert(queue: Queue, fair: bool) -> bool:
     it can also win the turn of a cohort below the root, and so delay that cohort's other heads.
     """
     return queue.parent is None or (
-        queue.spec.preemption.reclaim_within_cohort == "Any"
-        and not (fair and len(queue.tree.cohorts) > 1)
+        queue.spec.preemption.reclaim_within_cohort == "Any" and (queue.tree.flat or not fair)
     )
 
 
@@ -98,7 +98,7 @@ def _room_needed(queue: Queue, cell: Cell, amount: int, priority: int, fair: boo
     policy, own = queue.spec.preemption, 0
     if policy.within_cluster_queue != "Never":
         equals_too = policy.within_cluster_queue != "LowerPriority"
-        own = queue.holders.held_below(cell, priority + equals_too)
+        own = queue.holders.held_within(cell, Reach(priority + equals_too))
     least_usage = cell.usage - own + amount  # with every possible victim of its own gone
     limit = cell.quota if cell.parent is None else cell.ceiling
     if amount > cell.potential or (limit is not None and least_usage > limit):

@@ -32,22 +32,11 @@ class Cell:
         self.potential = 0  # what would be available with the tree idle
         self.usage = 0  # A cohort's counts only what its children use beyond their guarantees.
 
-    def add(self, amount: int) -> None:
-        cell: Cell | None = self
-        while cell is not None and amount:
-            before = cell.usage - cell.guaranteed
-            cell.usage += amount
-            if before < 0:
-                amount = max(before + amount, 0)
-            elif before + amount < 0:
-                amount = -before
-            cell = cell.parent
-
     def available(self) -> int:
         """Negative when quota was cut below usage, or while a victim's quota is spoken for."""
-        if self.parent is None:
+        if (parent := self.parent) is None:
             return self.quota - self.usage
-        room = self.parent.available()
+        room = parent.quota - parent.usage if parent.parent is None else parent.available()
         if self.guaranteed > self.usage:
             room += self.guaranteed - self.usage
         if self.ceiling is not None and self.ceiling - self.usage < room:
@@ -89,8 +78,16 @@ Bar = tuple[Cell, float]  # the room that a cohort's cell must have; see `bounds
 
 
 def add_usage(usage: Mapping[Cell, int], sign: int = 1) -> None:
-    for cell, amount in usage.items():
-        cell.add(sign * amount)
+    """Each cell passes on to its parent what it uses beyond its guarantee."""
+    cell: Cell | None
+    for cell, size in usage.items():
+        amount = sign * size
+        while cell is not None:
+            cell.usage += amount
+            if cell.guaranteed:
+                beyond = cell.usage - cell.guaranteed
+                amount = max(beyond, 0) - max(beyond - amount, 0)
+            cell = cell.parent
 
 
 def fits(usage: Mapping[Cell, int]) -> bool:

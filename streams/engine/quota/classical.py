@@ -1,22 +1,32 @@
 """Classical preemption: take back what others borrow, then evict within the queue."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from streams.engine.quota.holders import Holder, Reach, within_reach
 from streams.engine.quota.members import Member
-from streams.engine.quota.search import Search, Victim
+from streams.engine.quota.search import (
+    OWN,
+    RECLAIMED,
+    Ground,
+    Search,
+    Victims,
+    foreign_reach,
+    own_reach,
+)
 from streams.events.outputs import EvictionReason
 
+_WHILE_BORROWING = Ground(EvictionReason.RECLAIM_WHILE_BORROWING)
 
-def classical_victims(search: Search) -> list[Victim]:
+
+def classical_victims(search: Search) -> Victims:
     candidates = _Candidates(search)
     for strict in candidates.attempts():
         search.begin(strict=strict)
-        for victim in candidates.in_order(strict=strict):
-            if search.take(victim):
+        for holder, ground in candidates.in_order(strict=strict):
+            if search.take(holder, ground):
                 return search.succeed()
         search.fail()
-    return []
+    return {}
 
 
 class _Candidates:
@@ -29,7 +39,7 @@ class _Candidates:
 
     def __init__(self, search: Search) -> None:
         self._search = search
-        self._reach = search.foreign_reach()
+        self._reach = foreign_reach(search.queue, search.gang)
         self._advantage: dict[Member, bool] = {}  # by ancestor
         member: Member = search.queue
         wanted, advantage = list(search.usage.items()), False
@@ -47,31 +57,30 @@ class _Candidates:
         for pair in () if may_borrow else self._search.contested:
             if queue.cells[pair].usage >= queue.cells[pair].nominal:
                 return (False,)
-        if next(self._foreign(self._reach, advantage=True), None):
+        everyone = [queue.tree.holders.leaving, queue.tree.holders.staying]
+        if next(self._foreign(self._reach, everyone, advantage=True), None):
             return (False, True)
-        if next(self._foreign(self._reach, advantage=False), None):
+        if next(self._foreign(self._reach, everyone, advantage=False), None):
             return (False, True) if may_borrow else (True, False)
         return (False,)
 
-    def in_order(self, *, strict: bool) -> Iterator[Victim]:
-        search, own, borrowable = self._search, self._search.own_reach(), self._borrowable()
-        for part in ((False,), (True,)):  # Those that are already leaving come first.
-            for holder in self._foreign(self._reach, part, advantage=True):
-                yield Victim(holder, EvictionReason.RECLAMATION)
-            for holder in self._foreign(
-                self._reach if strict else borrowable, part, advantage=False
-            ):
-                if borrowable and holder.priority < borrowable.below:
-                    yield Victim(holder, EvictionReason.RECLAIM_WHILE_BORROWING)
-                else:
-                    yield Victim(holder, EvictionReason.RECLAMATION)
-            if own:
-                holders = search.queue.holders.ordered
-                for holder in within_reach(holders, own, search.contested, search.excluded, part):
-                    yield Victim(holder, EvictionReason.IN_CLUSTER_QUEUE)
+    def in_order(self, *, strict: bool) -> Iterator[tuple[Holder, Ground]]:
+        search, borrowable = self._search, self._borrowable()
+        own, others = search.queue.holders.ranking, search.queue.tree.holders
+        reach = own_reach(search.queue, search.gang)
+        for mine, theirs in ((own.leaving, others.leaving), (own.staying, others.staying)):
+            for holder in self._foreign(self._reach, [theirs], advantage=True):
+                yield holder, RECLAIMED
+            without_advantage = self._reach if strict else borrowable
+            for holder in self._foreign(without_advantage, [theirs], advantage=False):
+                borrows = borrowable and holder.priority < borrowable.below
+                yield holder, _WHILE_BORROWING if borrows else RECLAIMED
+            if reach:
+                for holder in within_reach([mine], reach, search.contested, search.claimed):
+                    yield holder, OWN
 
     def _foreign(
-        self, reach: Reach | None, parts: Sequence[bool] = (False, True), *, advantage: bool
+        self, reach: Reach | None, parts: list[list[Holder]], *, advantage: bool
     ) -> Iterator[Holder]:
         # Once there is room, a strict attempt lacks only victims of the queue's own. Any more
         # that were taken from others would all be spared again.
@@ -79,7 +88,7 @@ class _Candidates:
         if reach is None or search.has_room or advantage not in ancestors.values():
             return
         pairs, closed = search.contested, {search.queue}
-        for holder in within_reach(search.queue.tree.holders, reach, pairs, search.excluded, parts):
+        for holder in within_reach(parts, reach, pairs, search.claimed):
             if holder.queue in closed:
                 continue
             member: Member | None = holder.queue if holder.queue.problem is None else None

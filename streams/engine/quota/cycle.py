@@ -1,16 +1,19 @@
 """The second half of a cycle: the nominated heads take their turns."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from streams.engine.catalog import Catalog
 from streams.engine.nodes.fit import NodeFit
 from streams.engine.nodes.packing import demands_of
+from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cells import Usage, add_usage, fits
-from streams.engine.quota.flavors import Assignment, Nomination
-from streams.engine.quota.members import Queue
+from streams.engine.quota.flavors import Nomination
+from streams.engine.quota.holders import total_usage
+from streams.engine.quota.members import Loans, Queue, Tree
 from streams.engine.quota.order import Entry, Verdict, classical_order, fair_order
 from streams.engine.quota.plan import plan_of
-from streams.engine.quota.search import Victim
+from streams.engine.quota.search import Victims
 from streams.events.manifests.settings import QueueSettings
 
 
@@ -27,6 +30,19 @@ def _merge(into: Usage, usage: Usage) -> None:
         into[cell] = into.get(cell, 0) + amount
 
 
+class Opening(NamedTuple):
+    """A cycle's turns up to the last that laid a claim, and the claims. Nobody reserved in it.
+
+    Until the tree's holders change, a cycle that opens with the same nominations repeats them.
+    """
+
+    nominations: list[Assignment]
+    turns: list[Entry]
+    claimed: Victims
+    leaving: Usage
+    earmarked: Usage
+
+
 class Cycle:
     """Gives each entry a verdict, for the caller to act on.
 
@@ -37,31 +53,61 @@ class Cycle:
         self, catalog: Catalog, settings: QueueSettings, fit: NodeFit, *, blocked: bool
     ) -> None:
         self._catalog, self._settings, self._fit = catalog, settings, fit
-        self._blocked = blocked
+        self._blocked, self._reserved, self._claims = blocked, False, 0
         self._earmarked: Usage = {}  # on the trees for heads that do not reserve
-        self._claimed: dict[str, Victim] = {}
+        self._claimed: Victims = {}
         self._leaving: Usage = {}  # what those victims hold, which is off the trees
+        self._loans: Loans = {}
 
-    def run(self, entries: list[Entry]) -> list[Entry]:
-        """Return the entries in the order of their turns."""
-        turns: Iterable[Entry] = entries
-        if len(entries) > 1:
-            fair = self._settings.fair_sharing
-            turns = fair_order(entries, self._leaving) if fair else classical_order(entries)
-        taken = []
-        for entry in turns:
-            entry.verdict = self._take_turn(entry)
-            taken.append(entry)
+    def run(self, entries: list[Entry], only: Tree | None) -> list[Entry]:
+        """Return the entries in the order of their turns. `only` is their tree, if it is one."""
+        fair = self._settings.fair_sharing
+        if len(entries) == 1:
+            turns = self._take_turns(entries)
+        elif only is not None and self._fit.mode == "none" and (only.flat or not fair):
+            turns = list(fair_order(entries, {})) if fair else classical_order(entries)
+            self._take_turns_from_opening(only, turns)
+        else:
+            order = fair_order(entries, self._leaving) if fair else classical_order(entries)
+            turns = self._take_turns(order)
         if self._earmarked or self._leaving:
             self._show_real_usage(1)
-        return taken
+        return turns
+
+    def _take_turns(self, order: Iterable[Entry]) -> list[Entry]:
+        turns = []
+        for entry in order:
+            entry.verdict = self._take_turn(entry)
+            turns.append(entry)
+        return turns
+
+    def _take_turns_from_opening(self, tree: Tree, turns: list[Entry]) -> None:
+        nominations, done = [entry.assignment for entry in turns], 0
+        last = tree.opening
+        if last and last.nominations == nominations[: len(last.turns)]:
+            for entry, before in zip(turns, last.turns, strict=False):
+                entry.assignment, entry.verdict = before.assignment, before.verdict
+            self._claimed, self._leaving = last.claimed.copy(), last.leaving.copy()
+            self._earmarked = last.earmarked.copy()
+            self._show_real_usage(-1)
+            done = len(last.turns)
+        end, claims = done, self._claims
+        for number in range(done, len(turns)):
+            turns[number].verdict = self._take_turn(turns[number])
+            if self._claims != claims:
+                end, claims = number + 1, self._claims
+        if end > done and not self._reserved and not self._blocked:
+            claimed = self._claimed, self._leaving, self._earmarked
+            tree.opening = Opening(nominations[:end], turns[:end], *claimed)
 
     def _take_turn(self, entry: Entry) -> Verdict:
         # 1. A victim pays for one preemptor only.
         victims = entry.assignment.victims
-        if victims and self._claimed and any(v.holder.id in self._claimed for v in victims):
+        if victims and not self._claimed.keys().isdisjoint(victims):
             plan = plan_of(self._catalog, entry.queue, entry.shape)
-            nomination = Nomination(entry.queue, entry.gang, plan, self._settings, self._claimed)
+            nomination = Nomination(
+                entry.queue, entry.gang, plan, self._settings, self._claimed.keys(), self._loans
+            )
             entry.assignment = nomination.again(entry.assignment)
             if entry.assignment.fits:
                 self._earmark(entry.assignment.usage)
@@ -81,7 +127,7 @@ class Cycle:
 
     def _fits_beside_victims(self, usage: Usage) -> bool:
         """They hold their quota until they stop, and no reservation may overcommit meanwhile."""
-        if not self._leaving:
+        if not (self._leaving and self._reserved):  # Then that is how it was nominated.
             return True
         self._show_real_usage(1)
         result = fits(usage)
@@ -102,15 +148,14 @@ class Cycle:
         return kept
 
     def _preempt(self, entry: Entry) -> Verdict:
-        assignment, held = entry.assignment, Usage()
-        for victim in assignment.victims:
-            _merge(held, victim.holder.usage)
+        assignment = entry.assignment
+        held = total_usage(assignment.victims)
         add_usage(held, -1)
         if not (enough := fits(assignment.usage)) or not self._nodes_would_hold(entry):
             add_usage(held)
             return Verdict.NO_NODES if enough else Verdict.SKIPPED
-        self._earmark(assignment.usage)
-        self._claimed.update((victim.holder.id, victim) for victim in assignment.victims)
+        self._earmark(assignment.usage, held)
+        self._claimed.update(assignment.victims)
         _merge(self._leaving, held)
         return Verdict.PREEMPTS
 
@@ -119,7 +164,7 @@ class Cycle:
         assignment = entry.assignment
         if self._fit.mode == "none" or checks_for(entry.queue, assignment.flavors):
             return True
-        leaving = [v.holder.gang for v in (*assignment.victims, *self._claimed.values())]
+        leaving = [holder.gang for holder in (*assignment.victims, *self._claimed)]
         demands = demands_of(self._catalog, entry.gang, assignment.counts, assignment.flavors)
         return self._fit.find(demands, without=leaving) is not None
 
@@ -136,11 +181,21 @@ class Cycle:
                 if spots is None:
                     return Verdict.NO_NODES
                 self._fit.keep(gang, spots)
-        add_usage(assignment.usage)
+        self._add(assignment.usage, {})
+        self._reserved = True
         pods_ready = self._settings.pods_ready
         self._blocked = pods_ready is not None and pods_ready.block_admission
         return Verdict.RESERVES
 
-    def _earmark(self, usage: Usage) -> None:
-        add_usage(usage)
+    def _earmark(self, usage: Usage, freed: Usage | None = None) -> None:
+        self._add(usage, freed or {})
         _merge(self._earmarked, usage)
+        self._claims += 1
+
+    def _add(self, usage: Usage, freed: Usage) -> None:
+        """`freed` is what this turn's victims have just given up."""
+        if self._loans:
+            for cell, amount in usage.items():
+                if cell.usage + freed.get(cell, 0) <= cell.quota < cell.usage + amount:
+                    self._loans.clear()  # The queue starts to borrow, and its holders are missing.
+        add_usage(usage)

@@ -1,14 +1,17 @@
 """Nominating a gang: a flavor for each of its resources, and the victims that this would take."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence, Set
 from enum import IntEnum
 
+from streams.engine.quota.assignment import IMPOSSIBLE, Assignment, in_first_flavors
 from streams.engine.quota.cells import Cell, Pair, Usage
 from streams.engine.quota.classical import classical_victims
 from streams.engine.quota.fair import fair_victims
-from streams.engine.quota.members import Queue
+from streams.engine.quota.holders import Holder
+from streams.engine.quota.members import Loans, Queue
 from streams.engine.quota.plan import Choice, Option, Plan
-from streams.engine.quota.search import Search, Victim, restore
+from streams.engine.quota.search import OWN, Search, Victims
+from streams.engine.quota.tally import tallied_victims
 from streams.engine.rows import Gang
 from streams.events.manifests.settings import QueueSettings
 
@@ -29,46 +32,10 @@ _FREE: _Score = (Outcome.FIT, 0)
 _NO_FIT: _Score = (Outcome.NO_FIT, 0)
 
 
-class Assignment:
-    """Where it is not `possible`, it has only the task sets before the one that failed."""
-
-    __slots__ = (
-        "contested",
-        "counts",
-        "level",
-        "picks",
-        "possible",
-        "stops",
-        "succeeds",
-        "usage",
-        "victims",
-    )
-
-    def __init__(self, counts: list[int]) -> None:
-        self.counts = counts
-        self.possible = True
-        self.succeeds = True  # It fits, or has victims.
-        self.picks: list[list[Option]] = []  # for each task set, one for each of its choices
-        self.stops: list[int] = []  # the flavor at which each scan of the first task set ended
-        self.usage: Usage = {}
-        self.contested: list[Pair] = []  # where it does not simply fit
-        self.level = 0
-        self.victims: list[Victim] = []
-
-    @property
-    def fits(self) -> bool:
-        return self.possible and not self.contested
-
-    @property
-    def flavors(self) -> list[dict[str, str]]:
-        return [
-            {cell.pair[1]: option.flavor for option in options for cell, _ in option.takes}
-            for options in self.picks
-        ]
-
-
 class Nomination:
-    """One gang's questions to the tree as it stands. `excluded` holders cannot be victims."""
+    """One gang's questions to the tree as it stands. `claimed` holders cannot be victims."""
+
+    __slots__ = ("_claimed", "_gang", "_loans", "_plan", "_queue", "_settings", "_simulated")
 
     def __init__(
         self,
@@ -76,15 +43,18 @@ class Nomination:
         gang: Gang,
         plan: Plan,
         settings: QueueSettings,
-        excluded: Container[str] = (),
+        claimed: Set[Holder] = frozenset(),
+        loans: Loans | None = None,
     ) -> None:
-        self._queue, self._gang, self._plan = queue, gang, plan
-        self._settings, self._excluded = settings, excluded
-        self._simulated: dict[tuple[Cell, int], tuple[_Score, list[Victim]]] = {}
+        self._queue, self._gang, self._plan, self._settings = queue, gang, plan, settings
+        self._claimed, self._loans = claimed, queue.tree.loans if loans is None else loans
+        self._simulated: dict[tuple[Cell, int], tuple[Victims, int]] = {}
 
     def best(self) -> Assignment:
         """If the first flavors lead nowhere, the first task set takes a second look further on."""
-        if plain := self._first_flavors():
+        if self._plan.fixed:
+            return self._without_choice()
+        if plain := in_first_flavors(self._queue, self._plan):
             return plain
         first, full = self._sized(None, None)
         if first.succeeds:
@@ -102,27 +72,29 @@ class Nomination:
                 return result
         return first
 
-    def _first_flavors(self) -> Assignment | None:
-        """The usual case, without the scoring: each scan would stop at its first flavor."""
-        result = Assignment(self._plan.counts)
-        usage = result.usage
-        for ask in self._plan.asks:
-            if ask.first is None:
-                return None
-            result.picks.append(ask.first)
-            for option in ask.first:
-                for cell, each in option.takes:
-                    if each and ask.full:
-                        usage[cell] = amount = usage.get(cell, 0) + each * ask.full
-                        if amount > cell.available():
-                            return None
-                        result.level = max(result.level, cell.source(amount).height)
-        looks_further = self._queue.spec.flavor_fungibility.when_can_borrow == "TryNextFlavor"
-        return None if result.level and looks_further else result
-
     def again(self, before: Assignment) -> Assignment:
         """With only the flavors that it had."""
-        return self._sized(None, before.picks)[0]
+        return self._without_choice() if self._plan.fixed else self._sized(None, before.picks)[0]
+
+    def _without_choice(self) -> Assignment:
+        """With one flavor for each resource, scores need no ranking."""
+        plan, level, contested = self._plan, 0, []
+        for cell, amount in plan.usage.items():
+            if amount <= cell.available():
+                height = cell.source(amount).height
+            elif self._may_preempt(cell, amount):
+                victims, height = self._simulate(cell, amount)
+                contested.append(cell.pair)
+            else:
+                return IMPOSSIBLE
+            if height > level:
+                level = height
+        if not contested:
+            return Assignment(plan.counts, plan.first or [], plan.usage, level)
+        if len(plan.usage) > 1:
+            victims = self._victims(plan.usage, contested)
+        picks = plan.first or []
+        return Assignment(plan.counts, picks, plan.usage, level, contested, victims, bool(victims))
 
     def _sized(
         self, starts: list[int] | None, only: list[list[Option]] | None
@@ -161,7 +133,7 @@ class Nomination:
                 return result
             _record(result, chosen, counts[task])
         if result.contested:
-            result.victims = self._victims(result)
+            result.victims = self._victims(result.usage, result.contested)
             result.succeeds = bool(result.victims)
         return result
 
@@ -189,45 +161,62 @@ class Nomination:
         return best
 
     def _score(self, cell: Cell, amount: int) -> _Score:
-        if amount > cell.potential:
-            return _NO_FIT
-        source = cell.source(amount)
         if amount <= cell.available():
-            return (Outcome.FIT, source.height) if source.height else _FREE
+            height = cell.source(amount).height
+            return (Outcome.FIT, height) if height else _FREE
+        if not self._may_preempt(cell, amount):
+            return _NO_FIT
+        victims, level = self._simulate(cell, amount)
+        if not victims:
+            return Outcome.NO_CANDIDATES, level
+        return Outcome.PREEMPT if OWN in victims.values() else Outcome.RECLAIM, level
+
+    def _may_preempt(self, cell: Cell, amount: int) -> bool:
         policy = self._queue.spec.preemption
-        if (
+        return amount <= cell.potential and (
             amount <= cell.nominal
-            or source.parent is not None
+            or cell.source(amount).parent is not None
             or policy.borrow_within_cohort.policy != "Never"
             or (self._settings.fair_sharing and policy.reclaim_within_cohort != "Never")
-        ):
-            return self._simulate(cell, amount)[0]
-        return _NO_FIT
+        )
 
-    def _simulate(self, cell: Cell, amount: int) -> tuple[_Score, list[Victim]]:
-        """Preempt for this one pair alone."""
+    def _simulate(self, cell: Cell, amount: int) -> tuple[Victims, int]:
+        """Preempt for this one pair alone: the victims, and the level once they are gone."""
         if (known := self._simulated.get((cell, amount))) is None:
-            victims = self._search({cell: amount}, [cell.pair])
-            level = cell.source(amount).height
-            restore(victims)
-            outcome = Outcome.RECLAIM if victims else Outcome.NO_CANDIDATES
-            if any(victim.holder.queue is self._queue for victim in victims):
-                outcome = Outcome.PREEMPT
-            known = self._simulated[cell, amount] = ((outcome, level), victims)
+            if not self._settings.fair_sharing and (
+                tallied := tallied_victims(
+                    self._queue, self._gang, cell, amount, self._claimed, self._loans
+                )
+            ):
+                known = tallied[0], cell.source(amount - tallied[1]).height
+            else:
+                known = self._search({cell: amount}, [cell.pair])
+            self._simulated[cell, amount] = known
         return known
 
-    def _victims(self, result: Assignment) -> list[Victim]:
-        if len(result.usage) == 1:  # Then this is the very search that scoring simulated.
-            return self._simulate(*next(iter(result.usage.items())))[1]
-        victims = self._search(result.usage, result.contested)
-        restore(victims)
-        return victims
+    def _victims(self, usage: Usage, contested: list[Pair]) -> Victims:
+        cell = self._queue.cells[contested[0]]
+        if len(contested) == 1 and self._decides_alone(cell, usage):
+            return self._simulate(cell, usage[cell])[0]
+        return self._search(usage, contested)[0]
 
-    def _search(self, usage: Usage, contested: list[Pair]) -> list[Victim]:
-        search = Search(self._queue, self._gang, usage, contested, self._excluded)
+    def _decides_alone(self, contested: Cell, usage: Usage) -> bool:
+        """Whether the search for all of `usage` is the very one that was simulated for this cell.
+
+        The other pairs fit already. A classical search in one cohort asks only one more thing of
+        them: whether they are within the queue's quota.
+        """
+        simple = len(self._queue.tree.cohorts) <= 1 and not self._settings.fair_sharing
+        return all(
+            cell is contested or (simple and cell.usage + amount <= cell.nominal)
+            for cell, amount in usage.items()
+        )
+
+    def _search(self, usage: Usage, contested: list[Pair]) -> tuple[Victims, int]:
+        search = Search(self._queue, self._gang, usage, contested, self._claimed)
         if self._settings.fair_sharing:
-            return fair_victims(search, self._settings.fair_strategies)
-        return classical_victims(search)
+            return fair_victims(search, self._settings.fair_strategies), search.level
+        return classical_victims(search), search.level
 
     def _badness(self, score: _Score) -> tuple[int, int, int]:
         outcome, level = score
@@ -249,7 +238,7 @@ class Nomination:
 
 def _record(result: Assignment, chosen: list[tuple[Option, list[_Score], int]], count: int) -> None:
     if not result.picks:
-        result.stops = [stop for _, _, stop in chosen]
+        result.stops = tuple(stop for _, _, stop in chosen)
     result.picks.append([option for option, _, _ in chosen])
     for option, scores, _ in chosen:
         for (cell, each), (outcome, level) in zip(option.takes, scores, strict=True):

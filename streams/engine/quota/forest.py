@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from streams.engine.catalog import Catalog
 from streams.engine.context import waiting
-from streams.engine.quota.cells import Pair
+from streams.engine.quota.cells import Pair, add_usage
+from streams.engine.quota.holders import Ranking
 from streams.engine.quota.members import Cohort, Member, Queue, Tree
 from streams.events.base import Invalid
 from streams.events.limits import MAX_TREE_DEPTH
@@ -123,11 +124,15 @@ class Forest:
                 for pair in tree.root.cells:
                     lendable = member.lendable.get(pair[1], 0) + member.cell(pair).potential
                     member.lendable[pair[1]] = lendable
-        tree.holders = sorted(holder for queue in tree.queues for holder in queue.holders.ordered)
+        tree.flat = len(tree.cohorts) == 1
+        tree.holders = Ranking(h for queue in tree.queues for h in queue.holders.by_id.values())
         for queue in tree.queues:
-            for cell in queue.cells.values():
-                if cell.parent is not None:
-                    cell.parent.add(max(cell.usage - cell.guaranteed, 0))
+            tree.yielding &= (
+                queue.spec.preemption.reclaim_within_cohort == "Any"
+                and queue.spec.queueing_strategy == "BestEffortFIFO"
+            )
+            cells = queue.cells.values()
+            add_usage({c.parent: max(c.usage - c.guaranteed, 0) for c in cells if c.parent})
         return tree
 
     def _grow(self, key: _Key, parent: Cohort | None, *, in_cycle: bool) -> Iterator[Member]:

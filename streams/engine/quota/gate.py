@@ -10,6 +10,7 @@ from streams.engine.quota import reasons
 from streams.engine.quota.cycle import Cycle, checks_for
 from streams.engine.quota.forest import QUEUE, Forest
 from streams.engine.quota.heads import Heads
+from streams.engine.quota.holders import is_staying
 from streams.engine.quota.ledger import Ledger
 from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.order import Entry, Verdict
@@ -107,7 +108,7 @@ class QueueGate:
         queue = self.queue_of(gang)
         self._parking.enter(queue, gang)
         # Behind another head, or parked, it leaves the next cycle as the last one was.
-        if (head := queue.line.head()) and head[0] is gang:
+        if (head := queue.line.head()) and head[3] is gang:
             self.unsettled.add(queue.tree)
 
     def withdraw(self, gang: Gang) -> None:
@@ -194,6 +195,10 @@ class QueueGate:
         pods_ready = self._context.settings.queues.pods_ready
         return pods_ready is not None and pods_ready.block_admission and bool(self._ledger.unready)
 
+    def _quota_decides(self) -> bool:
+        pods_ready = self._context.settings.queues.pods_ready
+        return self._fit.mode == "none" and not (pods_ready and pods_ready.block_admission)
+
     def _unblock(self) -> None:
         if not self._ledger.unready:
             self.unsettled.update(queue.tree for queue in self.forest.queues.values())
@@ -206,7 +211,7 @@ class QueueGate:
         while self.unsettled:
             while self._to_wake:
                 if (tree := self._to_wake.pop()).parked and _is_current(tree):
-                    self._parking.wake(tree)
+                    self._parking.wake(tree, quota_decides=self._quota_decides())
             trees = [tree for tree in self.unsettled if tree.ready and _is_current(tree)]
             self.unsettled = set()
             if trees:
@@ -214,23 +219,26 @@ class QueueGate:
                 entries = [e for t in trees for e in self._unless_repeated(t, heads.of(t), last)]
                 self.unsettled = heads.changed
                 if entries:
-                    self._run_cycle(entries)
+                    self._run_cycle(entries, trees[0] if len(trees) == 1 else None)
 
     def _unless_repeated(
         self, tree: Tree, entries: list[Entry], last: dict[Tree, tuple[int, list[Gang]]]
     ) -> list[Entry]:
         """The same heads on the same tree get the same verdicts, unless the nodes have a say."""
-        before, last[tree] = last.get(tree), (tree.version, [entry.gang for entry in entries])
+        before, last[tree] = (
+            last.get(tree),
+            (tree.holders.version, [entry.gang for entry in entries]),
+        )
         return [] if before == last[tree] and self._fit.mode != "free" else entries
 
     def report(self) -> None:
         self._parking.store()
         self._teller.report()
 
-    def _run_cycle(self, entries: list[Entry]) -> None:
+    def _run_cycle(self, entries: list[Entry], only: Tree | None) -> None:
         settings = self._context.settings.queues
         cycle = Cycle(self._catalog, settings, self._fit, blocked=self._is_blocked())
-        turns = cycle.run(entries)
+        turns = cycle.run(entries, only)
         # Every reservation is on the books before any other step can release one or read them.
         acting = []
         for entry in turns:
@@ -276,11 +284,11 @@ class QueueGate:
     def _preempt(self, entry: Entry) -> None:
         """Each victim that leaves unsettles the tree again."""
         context = self._context
-        for victim in entry.assignment.victims:
-            gang = victim.holder.gang
+        for holder in filter(is_staying, entry.assignment.victims):
+            gang, ground = holder.gang, entry.assignment.victims[holder]
             if gang.eviction is None and not (gang.named and context.settings.dry_run):
-                message = reasons.preempted(entry, victim)
-                eviction = GangEviction(victim.reason, message, entry.gang.id, context.now_ms)
+                message = reasons.preempted(entry, holder, ground)
+                eviction = GangEviction(ground.reason, message, entry.gang.id, context.now_ms)
                 self._outcomes.preempt(gang, eviction, (Due.QUEUE, entry.queue.name))
 
 

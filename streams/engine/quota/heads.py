@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from streams.engine.catalog import Catalog
 from streams.engine.quota import bounds
+from streams.engine.quota.assignment import in_first_flavors
 from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.members import Tree
 from streams.engine.quota.order import Entry
@@ -22,40 +23,48 @@ class Heads:
 
     def of(self, tree: Tree) -> list[Entry]:
         """The heads that must take a turn. Those that provably get nothing are sent back here."""
-        hopeful, hindering = [], []
+        hopeful, hindering, outlook = [], [], self._outlook
         for queue in list(tree.ready.values()):
-            if (head := queue.line.head()) is None:
+            if (place := queue.line.head()) is None:
                 del tree.ready[queue.name]
                 continue
-            gang, shape = head
-            if gang.id in shape.strays:
+            gang, shape = place[3], place[4]
+            if shape.strays and gang.id in shape.strays:
                 self._parking.bar(queue, gang)
                 self.changed.add(tree)
-            # A newcomer usually fits, and then looking for a proof would be wasted.
-            elif not gang.reason or bounds.bars_against(self._outlook, queue, shape) is None:
-                hopeful.append(Entry(queue, gang, shape))
-            elif not bounds.is_inert(queue, self._outlook.fair):
-                hindering.append(Entry(queue, gang, shape))
+            # A newcomer usually fits, and whoever had a chance usually still has. For them,
+            # looking for a proof would be wasted.
+            elif (
+                not gang.reason
+                or (shape.nominated and shape.nominated[2].succeeds)
+                or bounds.bars_against(outlook, queue, shape) is None
+            ):
+                hopeful.append(Entry(queue, place, gang, shape))
+            elif not bounds.is_inert(queue, outlook.fair):
+                hindering.append(Entry(queue, place, gang, shape))
             elif self._parking.turn_away(queue, gang, shape):
                 self.changed.add(tree)
         # Turns matter only to a head that succeeds.
-        if self._nominate(hopeful):
-            self._nominate(hindering)
+        if self._nominate(tree, hopeful):
+            self._nominate(tree, hindering)
             return hopeful + hindering
         for entry in hopeful + hindering:
             if self._parking.turn_away(entry.queue, entry.gang, entry.shape):
                 self.changed.add(tree)
         return []
 
-    def _nominate(self, entries: Iterable[Entry]) -> bool:
+    def _nominate(self, tree: Tree, entries: Iterable[Entry]) -> bool:
         """Whether any succeeds. A nomination stands until its tree's holders change."""
-        any_succeeds = False
+        any_succeeds, version = False, tree.holders.version
         for entry in entries:
-            queue, gang, shape = entry.queue, entry.gang, entry.shape
-            question = (queue.tree.version, gang)
-            if shape.nominated is None or shape.nominated[0] != question:
-                plan = plan_of(self._catalog, queue, shape)
-                shape.nominated = question, Nomination(queue, gang, plan, self._settings).best()
-            entry.assignment = assignment = shape.nominated[1]
-            any_succeeds |= assignment.succeeds
+            known = entry.shape.nominated
+            if known is None or known[0] != version or known[1] is not entry.gang:
+                queue, gang, shape = entry.queue, entry.gang, entry.shape
+                plan = shape.plan or plan_of(self._catalog, queue, shape)
+                found = in_first_flavors(queue, plan)
+                found = found or Nomination(queue, gang, plan, self._settings).best()
+                known = shape.nominated = version, gang, found
+            entry.assignment = known[2]
+            if known[2].succeeds:
+                any_succeeds = True
         return any_succeeds

@@ -5,6 +5,7 @@ Gangs of one shape park and wake together, so a wake-up costs the same for 50,00
 
 import bisect
 import hashlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -14,11 +15,12 @@ from streams.engine.rows import Gang
 from streams.events.outputs import WaitReason
 
 if TYPE_CHECKING:
-    from streams.engine.quota.flavors import Assignment
+    from streams.engine.quota.assignment import Assignment
     from streams.engine.quota.plan import Plan
+    from streams.engine.quota.race import Chance
 
 # Sorts in ready order: highest priority, then oldest.
-Place = tuple[int, int, int, Gang]
+Place = tuple[int, int, int, Gang, "Shape"]
 _IDLE_SHAPES = 32  # kept with their plans, since the same few tend to come again
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -31,6 +33,7 @@ class Shape:
         "bars_version",
         "digest",
         "key",
+        "kind_of_wait",
         "nominated",
         "places",
         "plan",
@@ -52,7 +55,8 @@ class Shape:
         self.plan: Plan | None = None
         self.bars: list[list[list[Bar]]] = []
         self.bars_version = -1
-        self.nominated: tuple[tuple[int, Gang], Assignment] | None = None
+        self.nominated: tuple[int, Gang, Assignment] | None = None  # with the tree's version
+        self.kind_of_wait: WaitReason | None = None
         self.told_as: WaitReason | None = None  # the reason that all but the untold were given
 
     @property
@@ -60,18 +64,19 @@ class Shape:
         return self.places[0][3]
 
 
-def _first_place(shape: Shape) -> tuple[int, int, int]:
-    return shape.places[0][:3]
+def _first_place(shape: Shape) -> Place:
+    return shape.places[0]
 
 
 class Line:
     def __init__(self) -> None:
         self.shapes: list[Shape] = []  # those with gangs, in the order of their heads
-        self.places: dict[str, tuple[Shape, Place]] = {}
+        self.places: dict[str, Place] = {}
         self.barred: dict[str, Gang] = {}  # parked until the queue selects their namespace
         self.sticky: Gang | None = None
         self.parked: dict[str, bool] = {}  # by digest: whether it waits for room on the nodes
         self.stored: dict[str, bool] = {}  # `parked`, as the table has it
+        self.chances: dict[tuple[int, ...], Chance | None] = {}  # by the room in the cohort
         self._by_key: dict[bytes, Shape] = {}
         self._cursor = 0  # No shape before this one is ready.
 
@@ -84,23 +89,25 @@ class Line:
         return self._by_key.get(key) or Shape(key)
 
     def add(self, gang: Gang, shape: Shape) -> None:
-        place = (-gang.rank, *gang.timestamp, gang)
-        self.places[gang.id] = (shape, place)
+        place = self.places[gang.id] = (-gang.rank, *gang.timestamp, gang, shape)
         self._by_key[shape.key] = shape
         shape.untold[gang.id] = gang
         if shape.places and place > shape.places[0]:
             bisect.insort(shape.places, place)
         else:
+            self.chances.clear()
             self._unlist(shape)
             shape.places.insert(0, place)
             self._list(shape)
 
     def remove(self, gang: Gang) -> Shape:
-        shape, place = self.places.pop(gang.id)
+        place = self.places.pop(gang.id)
+        shape = place[4]
+        self.chances.clear()
         shape.untold.pop(gang.id, None)
         shape.strays.pop(gang.id, None)
         if place is not shape.places[0]:
-            del shape.places[bisect.bisect_left(shape.places, place[:3])]
+            del shape.places[bisect.bisect_left(shape.places, place)]
             return shape
         self._unlist(shape)
         shape.nominated = None
@@ -112,40 +119,49 @@ class Line:
             del self._by_key[shape.key]
         return shape
 
-    def head(self) -> tuple[Gang, Shape] | None:
-        """The gang whose turn it is."""
-        found = self.places.get(self.sticky.id) if self.sticky else None
-        if found and found[0].digest not in self.parked:
-            return found[1][3], found[0]
+    def head(self) -> Place | None:
+        """That of the gang whose turn it is."""
+        if self.sticky is not None:
+            place = self.places.get(self.sticky.id)
+            if place and place[4].digest not in self.parked:
+                return place
         shapes = self.shapes
         while self._cursor < len(shapes):
             shape = shapes[self._cursor]
             if shape.digest not in self.parked:
-                return shape.places[0][3], shape
+                return shape.places[0]
             self._cursor += 1
         return None
+
+    def heads(self) -> Iterator[Place]:
+        """Those who would have the turn after a wake-up, if each in turn got nothing."""
+        sticky = self.places.get(self.sticky.id) if self.sticky else None
+        if sticky:
+            yield sticky
+        yield from (s.places[0] for s in self.shapes if not sticky or s is not sticky[4])
 
     def wake(self, *, for_nodes_only: bool = False) -> None:
         self.parked = {d: n for d, n in self.parked.items() if not n} if for_nodes_only else {}
         self._cursor = 0
 
     def forget_plans(self) -> None:
+        self.chances.clear()
         for shape in self._by_key.values():
             shape.forget()
 
     def in_order(self) -> list[Gang]:
         """Every gang as it would be tried after a wake-up, then those that are barred."""
-        gangs = [place[3] for place in sorted(place for _, place in self.places.values())]
+        gangs = [place[3] for place in sorted(self.places.values())]
         gangs.sort(key=lambda gang: not gang.sticky)
         return gangs + sorted(self.barred.values(), key=lambda gang: gang.order)
 
     def _list(self, shape: Shape) -> None:
-        index = bisect.bisect_left(self.shapes, shape.places[0][:3], key=_first_place)
+        index = bisect.bisect_left(self.shapes, shape.places[0], key=_first_place)
         self.shapes.insert(index, shape)
         self._cursor = min(self._cursor, index)
 
     def _unlist(self, shape: Shape) -> None:
         if shape.places:
-            index = bisect.bisect_left(self.shapes, shape.places[0][:3], key=_first_place)
+            index = bisect.bisect_left(self.shapes, shape.places[0], key=_first_place)
             del self.shapes[index]
             self._cursor = min(self._cursor, index)

@@ -1,16 +1,18 @@
 """The members of a cohort tree: queues at the leaves, and cohorts above them."""
 
-import bisect
-from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from streams.engine.quota.cells import Bar, Cell, Pair, Usage
-from streams.engine.quota.holders import Holder, Holders
+from streams.engine.quota.holders import Holder, Holders, Ranking
 from streams.engine.quota.line import Line
 from streams.engine.rows import Gang
 from streams.events.manifests.kueue import CohortSpec, QueueSpec
 from streams.events.manifests.quotas import ResourceGroups
 from streams.events.outputs import GangWaiting
 from streams.events.quantities import Amounts, parse_amount, parse_quantity
+
+if TYPE_CHECKING:
+    from streams.engine.quota.cycle import Opening
 
 # A weight of zero puts a borrower above every other, and two such in the order of their ratios.
 # Dividing by a tiny power of two does both, exactly.
@@ -99,16 +101,19 @@ class Cohort(Member):
         self.cohorts: list[Cohort] = []
         self.queues: list[Queue] = []  # the active ones
         self.lendable: Amounts = {}  # its potential, by resource, over all the tree's flavors
-        self._cells_below: dict[Pair, list[tuple[Cell, Queue]]] = {}
+        self._cells_below: dict[Pair, list[tuple[Queue, Cell]]] = {}
 
-    def queues_over(self, pairs: list[Pair]) -> Iterable["Queue"]:
-        """Its own active queues that borrow in any of these pairs."""
-        for pair in pairs:
-            if pair not in self._cells_below:
-                self._cells_below[pair] = [
-                    (q.cells[pair], q) for q in self.queues if pair in q.cells
-                ]
-        return {q: None for p in pairs for c, q in self._cells_below[p] if c.usage > c.quota}
+    def cells_over(self, pair: Pair) -> dict["Queue", Cell]:
+        """Its own active queues that borrow in this pair."""
+        if (cells := self._cells_below.get(pair)) is None:
+            cells = [(queue, queue.cells[pair]) for queue in self.queues if pair in queue.cells]
+            self._cells_below[pair] = cells
+        return {queue: cell for queue, cell in cells if cell.usage > cell.quota}
+
+
+# A holder that is leaving a queue which borrows: that queue's cell, and what it holds there.
+Loan = tuple[Holder, Cell, int]
+Loans = dict[Cell, list[Loan]]  # in candidate order, by the cohort's cell
 
 
 class Tree:
@@ -116,9 +121,12 @@ class Tree:
 
     def __init__(self, root: Member) -> None:
         self.root = root
+        self.flat = False  # It has exactly one cohort.
         self.lends_all = True  # Nobody has guaranteed quota.
-        self.version = 0  # rises whenever any of its holders changes
-        self.holders: list[Holder] = []  # of all its queues, in candidate order
+        self.yielding = True  # A head that gets nothing keeps neither quota nor its queue's turn.
+        self.holders = Ranking()  # of all its queues
+        self.loans: Loans = {}  # as far as asked since the holders changed
+        self.opening: Opening | None = None
         self.cohorts: list[Cohort] = []
         self.queues: list[Queue] = []
         self.ready: dict[str, Queue] = {}  # active queues that may have a ready gang
@@ -141,18 +149,20 @@ class Queue(Member):
 
     def add_holder(self, gang: Gang, usage: Usage) -> None:
         assert gang.reservation is not None
-        newness, amounts = -gang.reservation.at_ms, {cell.pair: n for cell, n in usage.items()}
-        holder = Holder(
-            gang.eviction is None, gang.rank, newness, gang.id, gang, self, usage, amounts
-        )
+        priority, amounts = gang.rank, {cell.pair: amount for cell, amount in usage.items()}
+        order = (priority, -gang.reservation.at_ms, gang.id)
+        holder = Holder(order, gang.eviction is None, priority, gang, self, usage, amounts)
         self.holders.add(holder)
-        bisect.insort(self.tree.holders, holder)
-        self.tree.version += 1
-        self.bars = None
+        self.tree.holders.add(holder)
+        self._holders_changed()
 
     def remove_holder(self, gang: Gang) -> Usage:
         holder = self.holders.remove(gang)
-        del self.tree.holders[bisect.bisect_left(self.tree.holders, holder[:4])]
-        self.tree.version += 1
-        self.bars = None
+        self.tree.holders.remove(holder)
+        self._holders_changed()
         return holder.usage
+
+    def _holders_changed(self) -> None:
+        self.bars = self.tree.opening = None
+        self.line.chances.clear()
+        self.tree.loans.clear()

@@ -1,11 +1,13 @@
 """The order in which a cycle takes the heads of its queues."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import Enum, auto
+from operator import attrgetter
 
+from streams.engine.quota.assignment import IMPOSSIBLE, Assignment
 from streams.engine.quota.cells import Usage, add_usage
-from streams.engine.quota.flavors import Assignment
-from streams.engine.quota.line import Shape
+from streams.engine.quota.line import Place, Shape
 from streams.engine.quota.members import Cohort, Member, Queue
 from streams.engine.rows import Gang
 
@@ -20,32 +22,25 @@ class Verdict(Enum):
     RESERVES = auto()
 
 
+@dataclass(slots=True, eq=False)
 class Entry:
     """A queue's head in one cycle."""
 
-    __slots__ = ("assignment", "gang", "queue", "shape", "verdict")
-
-    def __init__(self, queue: Queue, gang: Gang, shape: Shape) -> None:
-        self.queue, self.gang, self.shape = queue, gang, shape
-        self.assignment = _NOT_NOMINATED
-        self.verdict = Verdict.NO_QUOTA
-
-
-_NOT_NOMINATED = Assignment([])
-_NOT_NOMINATED.possible = _NOT_NOMINATED.succeeds = False
+    queue: Queue
+    place: Place
+    gang: Gang
+    shape: Shape
+    assignment: Assignment = IMPOSSIBLE
+    verdict: Verdict = Verdict.NO_QUOTA
 
 
-def _seniority(entry: Entry) -> tuple[int, int, int]:
-    return -entry.gang.rank, *entry.gang.timestamp
+_seniority = attrgetter("place")
+_level = attrgetter("assignment.level")
 
 
 def classical_order(entries: list[Entry]) -> list[Entry]:
     """Whoever borrows least far up the tree, then the highest priority, then the oldest."""
-    return sorted(entries, key=_classical_standing)
-
-
-def _classical_standing(entry: Entry) -> tuple[int, int, tuple[int, int]]:
-    return entry.assignment.level, -entry.gang.rank, entry.gang.timestamp
+    return sorted(sorted(entries, key=_seniority), key=_level)
 
 
 def fair_order(entries: list[Entry], leaving: Usage) -> Iterator[Entry]:
@@ -78,9 +73,9 @@ def _offer(cohort: Cohort, left: dict[Queue, Entry]) -> Entry | None:
     return offers[0][1] if offers else None
 
 
-def _standing(member: Member, entry: Entry) -> tuple[bool, float, int, int, int]:
+def _standing(member: Member, entry: Entry) -> tuple[bool, float, Place]:
     usage = entry.assignment.usage
     add_usage(usage)
-    standing = (member.is_over([cell.pair for cell in usage]), member.share(), *_seniority(entry))
+    standing = (member.is_over([cell.pair for cell in usage]), member.share(), entry.place)
     add_usage(usage, -1)
     return standing

@@ -10,10 +10,12 @@ from streams.engine.quota.forest import Forest
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.order import Entry
+from streams.engine.quota.race import run_race
 from streams.engine.quota.telling import Teller
 from streams.engine.rows import Gang, Parked
 
 _REMEMBERED_NAMESPACES = 1024
+_RACE_FROM = 3  # Fewer queues than this are quicker to wake.
 
 
 class Parking:
@@ -78,7 +80,7 @@ class Parking:
             if gang.sticky:  # It is no longer preempting, so the order is strict again.
                 self.stick(queue, None)
                 return True
-            self._teller.stays_ready(Entry(queue, gang, shape))
+            self._teller.stays_ready(Entry(queue, queue.line.places[gang.id], gang, shape))
             return False
         self.park(queue, shape, for_nodes=False)
         return True
@@ -98,11 +100,13 @@ class Parking:
                 changed.sticky = changed is gang
                 self._context.save(changed)
             queue.line.sticky = gang
+            queue.line.chances.clear()
 
     def reselect(self, queue: Queue) -> None:
         """The queue's selector, or a namespace's labels, have changed."""
         queue.selected.clear()
-        for shape, (*_, gang) in list(queue.line.places.values()):
+        queue.line.chances.clear()
+        for *_, gang, shape in list(queue.line.places.values()):
             if self._selects(queue, gang.namespace):
                 if shape.strays.pop(gang.id, None):
                     self._teller.arrived(queue, gang)
@@ -117,16 +121,27 @@ class Parking:
                 self.enter(queue, gang)
                 self._context.save(gang)
 
-    def wake(self, tree: Tree) -> None:
-        """Ready the tree's parked shapes, except in queues where all would only park again."""
+    def wake(self, tree: Tree, *, quota_decides: bool) -> None:
+        """Ready the tree's parked shapes, except in queues where all would only park again.
+
+        `quota_decides` says that a gang which has the quota is sure to reserve it.
+        """
         fair = self._context.settings.queues.fair_sharing
-        outlook, bystanders = bounds.Outlook(self._catalog, fair), []
-        for queue in list(tree.parked.values()):
+        outlook, parked = bounds.Outlook(self._catalog, fair), list(tree.parked.values())
+        queues = _not_barred(outlook, parked)
+        if len(queues) >= _RACE_FROM and quota_decides and tree.flat and tree.yielding and not fair:
+            winners = run_race(outlook, tree, [*{*queues, *tree.ready.values()}])
+            for queue in winners:
+                self.wake_queue(queue)
+            if winners:
+                queues = _not_barred(outlook, [queue for queue in queues if queue not in winners])
+        for queue in queues:
             if not _stays_parked(outlook, queue):
                 self.wake_queue(queue)
-            elif not bounds.is_inert(queue, fair):
-                bystanders.append(queue)
-        # Their heads get nothing, but could hinder another's in the same cycle.
+        if tree.flat and tree.yielding:
+            return
+        # The heads of the rest get nothing, but could hinder another's in the same cycle.
+        bystanders = [queue for queue in tree.parked.values() if not bounds.is_inert(queue, fair)]
         if bystanders and any(queue.line.head() for queue in tree.ready.values()):
             for queue in bystanders:
                 self.wake_queue(queue)
@@ -184,14 +199,22 @@ class Parking:
         return selected
 
 
-def _stays_parked(outlook: bounds.Outlook, queue: Queue) -> bool:
-    """Whether every shape would only park again, leaving the line exactly as it is."""
-    if queue.bars is not None:
+def _not_barred(outlook: bounds.Outlook, queues: list[Queue]) -> list[Queue]:
+    """Leave out the queues that were found to stay parked, if the same bars still stand."""
+    left = []
+    for queue in queues:
+        if queue.bars is None:
+            left.append(queue)
+            continue
         for cell, needed in queue.bars:
             if outlook[cell] >= needed:
+                left.append(queue)
                 break
-        else:
-            return True
+    return left
+
+
+def _stays_parked(outlook: bounds.Outlook, queue: Queue) -> bool:
+    """Whether every shape would only park again, leaving the line exactly as it is."""
     line = queue.line
     if not 0 < len(line.parked) == len(line.shapes) or line.head() or any(line.parked.values()):
         return False

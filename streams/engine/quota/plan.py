@@ -3,16 +3,21 @@
 A plan depends on configuration alone, so it is worked out once for all the gangs of a shape.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
 
 from streams.engine.catalog import Catalog
-from streams.engine.quota.cells import Cell
+from streams.engine.quota.cells import Cell, Usage
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
 from streams.engine.rows import Gang, TaskSet
 from streams.events.manifests.kueue import FlavorSpec, ResourceFlavor
 from streams.events.manifests.quotas import ResourceGroup
 from streams.events.quantities import MILLI, PODS, Amounts
+
+if TYPE_CHECKING:
+    from streams.engine.quota.assignment import Assignment
 
 
 class Option(NamedTuple):
@@ -37,14 +42,17 @@ class Ask(NamedTuple):
     least: int  # under partial admission
     choices: list[Choice]
     uncovered: str | None  # a resource that it requests and the queue does not cover
-    first: list[Option] | None  # each choice's first option, if it can have them all
 
 
-class Plan(NamedTuple):
+class Plan(msgspec.Struct, eq=False):
     priority: int
     asks: list[Ask]
     counts: list[int]
     elastic: int | None  # the task set that may be admitted in part
+    first: list[list[Option]] | None  # each task set's first options, if it can have them all
+    usage: Usage  # what those would take
+    fixed: bool  # It has one task set, and no other flavor or size to try.
+    fitting: dict[int, "Assignment"] = {}  # of the first options, by level
 
 
 def plan_of(catalog: Catalog, queue: Queue, shape: Shape) -> Plan:
@@ -56,7 +64,17 @@ def plan_of(catalog: Catalog, queue: Queue, shape: Shape) -> Plan:
 def _plan(catalog: Catalog, queue: Queue, gang: Gang) -> Plan:
     asks = [_ask(catalog, queue, task) for task in gang.tasks]
     elastic = next((number for number, ask in enumerate(asks) if ask.least < ask.full), None)
-    return Plan(gang.rank, asks, [ask.full for ask in asks], elastic)
+    counts = [ask.full for ask in asks]
+    if any(ask.uncovered is not None or not all(c.options for c in ask.choices) for ask in asks):
+        return Plan(gang.rank, asks, counts, elastic, None, {}, fixed=False)
+    first, usage = [[choice.options[0] for choice in ask.choices] for ask in asks], Usage()
+    for count, options in zip(counts, first, strict=True):
+        for cell, each in (take for option in options for take in option.takes):
+            if each * count:
+                usage[cell] = usage.get(cell, 0) + each * count
+    no_choice = all(len(choice.options) == 1 for choice in asks[0].choices)
+    fixed = no_choice and len(asks) == 1 and elastic is None
+    return Plan(gang.rank, asks, counts, elastic, first, usage, fixed)
 
 
 def _ask(catalog: Catalog, queue: Queue, task: TaskSet) -> Ask:
@@ -72,10 +90,7 @@ def _ask(catalog: Catalog, queue: Queue, task: TaskSet) -> Ask:
         r for r, amount in task.requests.items() if amount * task.left and r not in covered
     )
     least = min(task.left, task.min_count or task.left)
-    missing = next(uncovered, None)
-    possible = missing is None and all(choice.options for choice in choices)
-    first = [choice.options[0] for choice in choices] if possible else None
-    return Ask(task.name, task.left, least, choices, missing, first)
+    return Ask(task.name, task.left, least, choices, next(uncovered, None))
 
 
 def _choice(

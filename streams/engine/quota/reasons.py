@@ -2,10 +2,11 @@
 
 from streams.engine.context import waiting
 from streams.engine.quota.cells import Cell
+from streams.engine.quota.holders import Holder
 from streams.engine.quota.members import Queue
 from streams.engine.quota.order import Entry
 from streams.engine.quota.plan import Ask, Choice, Option, Plan
-from streams.engine.quota.search import Victim
+from streams.engine.quota.search import Ground
 from streams.engine.rows import Gang
 from streams.events.outputs import EvictionReason, GangWaiting, WaitReason
 from streams.events.quantities import show_amount, to_number
@@ -140,7 +141,7 @@ def _with_numbers(why: GangWaiting, cell: Cell, amount: int, limit: str) -> Gang
 
 def preempting(entry: Entry, plan: Plan, *, held: str | None) -> GangWaiting:
     """`held` is what keeps some of its victims from being told to leave."""
-    names = [victim.holder.id for victim in entry.assignment.victims]
+    names = [holder.gang.id for holder in entry.assignment.victims]
     listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
     if held is not None:
         message = f"It would evict {listed}, but {held}."
@@ -175,8 +176,8 @@ def blocked(unready: str) -> GangWaiting:
     return waiting(WaitReason.WAITING_FOR_PODS_READY, message)
 
 
-def preempted(entry: Entry, victim: Victim) -> str:
-    gang, queue, holder = entry.gang, entry.queue, victim.holder
+def preempted(entry: Entry, holder: Holder, why: Ground) -> str:
+    gang, queue = entry.gang, entry.queue
     pair = next(p for p in entry.assignment.contested if holder.queue.cells.get(p) in holder.usage)
     (flavor, resource), theirs = pair, holder.queue.cells[pair]
     needed = show_amount(resource, entry.assignment.usage[queue.cells[pair]])
@@ -184,10 +185,10 @@ def preempted(entry: Entry, victim: Victim) -> str:
         f"queue {holder.queue.name} uses {show_amount(resource, theirs.usage)} against a quota of "
         f"{show_amount(resource, theirs.quota)}"
     )
-    if victim.reason is EvictionReason.IN_CLUSTER_QUEUE:
+    if why.reason is EvictionReason.IN_CLUSTER_QUEUE:
         ground, remedy = f"from this queue: {usage}", "Raise its priority"
-    elif victim.shares is not None:
-        mine, others = (f"{share:.4g}" if share < 1e60 else "unbounded" for share in victim.shares)
+    elif why.shares is not None:
+        mine, others = (f"{share:.4g}" if share < 1e60 else "unbounded" for share in why.shares)
         ground = f"with a fair share of {mine} against {others} here, where {usage}"
         remedy = "Raise its queue's quota or weight"
     else:

@@ -6,6 +6,7 @@ from streams.engine.nodes.fit import NodeFit
 from streams.engine.nodes.packing import demands_of
 from streams.engine.quota import reasons
 from streams.engine.quota.flavors import Nomination
+from streams.engine.quota.holders import is_staying
 from streams.engine.quota.ledger import Ledger
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
@@ -64,7 +65,7 @@ class Teller:
         if self._arrived:
             for queue, gang in self._arrived.values():
                 place = queue.line.places.get(gang.id)
-                if place is None or place[0].digest not in queue.line.parked:
+                if place is None or place[4].digest not in queue.line.parked:
                     self._tell(queue, gang, self.why(queue, gang))
             self._arrived.clear()
 
@@ -72,14 +73,14 @@ class Teller:
         """As of now, whatever it was last told."""
         if queue.problem is not None:
             return queue.problem
-        if gang.barred or gang.id in (shape := queue.line.places[gang.id][0]).strays:
+        if gang.barred or gang.id in (shape := queue.line.places[gang.id][4]).strays:
             return reasons.stray(queue, gang)
         head = queue.line.head()
         if head is None or shape.digest in queue.line.parked:
             return self._why_parked(queue, shape)
-        if head[0] is not gang:
-            return reasons.behind(queue, head[0])
-        entry = Entry(queue, gang, shape)
+        if head[3] is not gang:
+            return reasons.behind(queue, head[3])
+        entry = Entry(queue, head, gang, shape)
         entry.assignment = self._nominate(queue, shape, gang).best()
         if entry.assignment.victims:
             entry.verdict = Verdict.PREEMPTS
@@ -93,7 +94,7 @@ class Teller:
         elif shape.told_as in _NO_QUOTA:
             reason = shape.told_as
         else:
-            reason = reasons.kind_of_wait(plan_of(self._catalog, queue, shape))
+            reason = self._kind_of_wait(queue, shape)
         alike = _NO_ROOM if reason in _NO_ROOM else (reason,)
         gangs = shape.untold.values() if shape.told_as in alike else (p[3] for p in shape.places)
         untold = [gang for gang in gangs if gang.reason not in alike]
@@ -114,14 +115,14 @@ class Teller:
         elif entry.verdict is Verdict.BLOCKED:
             reason = WaitReason.WAITING_FOR_PODS_READY
         else:
-            reason = reasons.kind_of_wait(plan_of(self._catalog, entry.queue, entry.shape))
+            reason = self._kind_of_wait(entry.queue, entry.shape)
         if reason is not entry.gang.reason:
             self._tell(entry.queue, entry.gang, self._why_head(entry))
 
     def _tell(self, queue: Queue, gang: Gang, why: GangWaiting) -> None:
         self._context.tell(gang, why)
         if place := queue.line.places.get(gang.id):
-            place[0].untold[gang.id] = gang
+            place[4].untold[gang.id] = gang
 
     def _why_head(self, entry: Entry) -> GangWaiting:
         plan = plan_of(self._catalog, entry.queue, entry.shape)
@@ -143,8 +144,14 @@ class Teller:
         return Nomination(queue, gang, plan, self._context.settings.queues)
 
     def _held_by(self, entry: Entry) -> str | None:
-        if all(victim.holder.gang.eviction for victim in entry.assignment.victims):
-            return None
-        if self._context.settings.dry_run:
-            return "dryRun is on, so nobody leaves"
-        return "evictions.maxPerMinute holds that back for now"
+        for holder in filter(is_staying, entry.assignment.victims):
+            if holder.gang.eviction is None:
+                if self._context.settings.dry_run:
+                    return "dryRun is on, so nobody leaves"
+                return "evictions.maxPerMinute holds that back for now"
+        return None
+
+    def _kind_of_wait(self, queue: Queue, shape: Shape) -> WaitReason:
+        if shape.kind_of_wait is None:
+            shape.kind_of_wait = reasons.kind_of_wait(plan_of(self._catalog, queue, shape))
+        return shape.kind_of_wait

@@ -1,0 +1,144 @@
+"""Classical preemption for one pair, by adding up sizes where `classical` would try the tree.
+
+A preemptor is nominated again at every event until its victims have stopped, so this is most of
+the work in a crowded cohort. Sums give the same victims wherever each frees exactly what it holds:
+
+- in the preemptor's own queue, always;
+- in other queues, if there is one cohort and it guarantees nobody anything.
+
+Among other queues it looks only at holders that are leaving. If that does not settle the question,
+it gives no answer and the full search runs.
+"""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from streams.engine.quota.cells import Cell
+from streams.engine.quota.holders import Holder, Reach, within_reach
+from streams.engine.quota.members import Loan, Loans, Queue
+from streams.engine.quota.search import OWN, RECLAIMED, Victims, foreign_reach, own_reach
+from streams.engine.rows import Gang
+
+
+class OwnVictims(NamedTuple):
+    """The fewest of a queue's own holders that free an amount. None, if all would not."""
+
+    victims: Victims
+    freed: int
+    tried: list[Holder]  # before any were spared
+    leaving: int  # what those hold who are leaving already
+
+
+_NOBODY = OwnVictims({}, 0, [], 0)
+_REMEMBERED = 64  # answers for each queue
+
+
+def tallied_victims(
+    queue: Queue, gang: Gang, cell: Cell, amount: int, claimed: Set[Holder], loans: Loans
+) -> tuple[Victims, int] | None:
+    """For an amount that does not fit: the victims, and what those of its own queue free."""
+    root, reach = cell.parent, foreign_reach(queue, gang)
+    if root is not None and reach is not None:
+        if not queue.tree.flat or queue.spec.preemption.borrow_within_cohort.policy != "Never":
+            return None
+        if cell.usage < cell.nominal:
+            if not queue.tree.lends_all:
+                return None
+            # It may take from others only if it ends within its quota, by evicting its own.
+            beyond = cell.usage + amount - cell.nominal
+            own = _own_victims(queue, gang, cell, beyond, claimed)
+            if own.freed >= beyond:
+                missing = amount - root.available()
+                run, missing = _reclaim(_loans_of(queue, root, loans), missing, reach, claimed)
+                if missing > 0 and missing > beyond:
+                    own = _own_victims(queue, gang, cell, missing, claimed)
+                if missing > own.leaving or (beyond > 0 and not run):
+                    return None
+                return _spare(run, own.freed - missing) | own.victims, own.freed
+    own = _own_victims(queue, gang, cell, amount - cell.available(), claimed)
+    return own.victims, own.freed
+
+
+def _own_victims(
+    queue: Queue, gang: Gang, cell: Cell, amount: int, claimed: Set[Holder]
+) -> OwnVictims:
+    """An answer stands until the queue's holders change, or one that it tried is claimed."""
+    if amount <= 0 or (reach := own_reach(queue, gang)) is None:
+        return _NOBODY
+    known, question = queue.holders.victims, (cell, reach, amount)
+    if (own := known.get(question)) is None:
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        own = known[question] = _count_own(queue, cell, reach, amount, frozenset())
+    if claimed and not claimed.isdisjoint(own.tried):
+        return _count_own(queue, cell, reach, amount, claimed)
+    return own
+
+
+def _count_own(
+    queue: Queue, cell: Cell, reach: Reach, amount: int, claimed: Set[Holder]
+) -> OwnVictims:
+    if queue.holders.held_within(cell, reach) < amount:
+        return _NOBODY
+    ranking, tried, freed, leaving = queue.holders.ranking, [], 0, 0
+    for holder in within_reach((ranking.leaving, ranking.staying), reach, [cell.pair], claimed):
+        tried.append(holder)
+        freed += holder.usage[cell]
+        if not holder.staying:
+            leaving = freed
+        if freed >= amount:
+            break
+    else:
+        return _NOBODY
+    victims = dict.fromkeys(tried, OWN)
+    for holder in reversed(tried):
+        if freed - holder.usage[cell] >= amount:
+            freed -= holder.usage[cell]
+            del victims[holder]
+    return OwnVictims(victims, freed, tried, leaving)
+
+
+def _loans_of(queue: Queue, root: Cell, loans: Loans) -> list[Loan]:
+    if (found := loans.get(root)) is None:
+        pair, leaving = root.pair, queue.tree.holders.leaving
+        over = queue.tree.cohorts[0].cells_over(pair) if leaving else {}
+        found = loans[root] = [
+            (holder, over[holder.queue], holder.amounts[pair])
+            for holder in leaving
+            if holder.queue in over and pair in holder.amounts
+        ]
+    return found
+
+
+def _reclaim(
+    loans: list[Loan], missing: int, reach: Reach, claimed: Set[Holder]
+) -> tuple[list[Loan], int]:
+    """Take holders while their queues borrow, until there is room. Return what is still missing."""
+    run, passed, seen = [], [], 0
+    for loan in loans:
+        holder, cell, size = loan
+        if missing <= 0 or holder.priority >= reach.below:
+            break
+        seen += 1
+        if holder in claimed:
+            continue
+        if cell.usage > cell.quota:
+            cell.usage -= size
+            missing -= size
+            run.append(loan)
+        passed.append(loan)
+    for _, cell, size in run:
+        cell.usage += size
+    if claimed:  # Those who can be nobody's victim any more are dropped, or all would pass them.
+        loans[:seen] = [loan for loan in passed if loan[1].usage > loan[1].quota]
+    return run, missing
+
+
+def _spare(run: list[Loan], surplus: int) -> Victims:
+    needed = []
+    for holder, _, size in reversed(run):
+        if size <= surplus:
+            surplus -= size
+        else:
+            needed.append(holder)
+    return dict.fromkeys(reversed(needed), RECLAIMED)
