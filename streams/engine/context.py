@@ -24,12 +24,15 @@ class Context:
         self.cause = ""
         self.outputs: list[Output] = []
         self._waits: dict[int, tuple[Gang, GangWaiting]] = {}
+        self._shown = -1, ""  # the last time that an output bore, and its text
 
     def emit(self, output: Output) -> None:
         self.progress.seq = output.seq = self.progress.seq + 1
         output.cluster = self.cluster
         output.id = f"{self.cluster}:{output.seq}"
-        output.time = format_time(self.now_ms)
+        if self._shown[0] != self.now_ms:
+            self._shown = self.now_ms, format_time(self.now_ms)
+        output.time = self._shown[1]
         output.cause = self.cause
         self.outputs.append(output)
 
@@ -49,6 +52,8 @@ class Context:
         self._waits.pop(gang.order, None)
 
     def emit_waits(self) -> None:
+        if not self._waits:
+            return
         for order in sorted(self._waits):
             gang, why = self._waits[order]
             if why.reason is not gang.reason:

@@ -3,6 +3,8 @@
 import binascii
 import codecs
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import msgspec
@@ -24,6 +26,8 @@ from streams.events.manifests.kueue import AdmissionCheck, Unsupported
 from streams.events.times import parse_time
 
 _TOO_LARGE = f"the record is over the limit of {MAX_RECORD_BYTES} bytes; send a smaller one"
+_FREQUENT = reduce(or_, (kind for kind in EVENT_TYPES.values() if kind.stream != "config"))
+_decode_frequent = msgspec.json.Decoder(_FREQUENT).decode
 
 
 @dataclass(slots=True)
@@ -46,6 +50,11 @@ def envelope_of(event: Event) -> Envelope:
 
 def decode(raw: bytes, key: str | None = None) -> Envelope:
     """Never raises. An unreadable record belongs to the cluster that `key` names."""
+    if len(raw) <= MAX_RECORD_BYTES:
+        try:
+            return _sealed(_decode_frequent(raw), raw, [])
+        except (ValueError, RecursionError):
+            pass  # It is of another kind, or has a flaw, which the longer way will name.
     document: Any = None
     notices: list[Notice] = []
     try:

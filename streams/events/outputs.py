@@ -4,7 +4,6 @@ from enum import StrEnum
 from typing import ClassVar, Literal
 
 import msgspec
-import orjson
 
 from streams.events.quantities import Number
 from streams.events.selectors import Toleration
@@ -220,11 +219,12 @@ Output = (
     | EvictPod
     | EventRejected
 )
+_ENCODER = msgspec.json.Encoder()
 _DECODER: msgspec.json.Decoder[Output] = msgspec.json.Decoder(Output)
 
 
 def encode_output(output: Output) -> bytes:
-    return orjson.dumps(msgspec.to_builtins(output))
+    return _ENCODER.encode(output)
 
 
 def decode_output(data: bytes) -> Output:

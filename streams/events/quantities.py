@@ -85,7 +85,7 @@ def to_number(resource: str, amount: int) -> Number:
     """An amount as it goes out: in cores, bytes or devices."""
     unit = 1 if counts_bytes(resource) else MILLI
     whole, rest = divmod(amount, unit)
-    # orjson writes no integer past 64 bits.
+    # Many JSON libraries refuse an integer past 64 bits.
     return amount / unit if rest or abs(whole) > MAX_AMOUNT else whole
 
 

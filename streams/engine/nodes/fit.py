@@ -66,11 +66,14 @@ class NodeFit:
     def node_changed(self, before: Node | None, after: Node | None) -> None:
         if self.mode == "none" or self._traits(before) == self._traits(after):
             return
+        self.freed = True
+        if after is not None and self._traits(before)[1:] == self._traits(after)[1:] != ():
+            self._measure(after)  # Only its size has changed.
+            return
         if before is not None and before.schedulable:
             self._index.remove(before)
         if after is not None:
             self._add_node(after)
-        self.freed = True
 
     def pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         if self.mode != "free":
@@ -212,5 +215,5 @@ class NodeFit:
         self._index.set_room(node.name, room)
 
     @staticmethod
-    def _traits(node: Node | None) -> object:
-        return (node.allocatable, node.labels, node.taints) if node and node.schedulable else None
+    def _traits(node: Node | None) -> tuple[object, ...]:
+        return (node.allocatable, node.labels, node.taints) if node and node.schedulable else ()

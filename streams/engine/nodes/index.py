@@ -6,14 +6,15 @@ Each node has one bit, and a set of nodes is an integer. One `&` then filters th
 import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from operator import or_
+from operator import attrgetter, or_
 from typing import TypeVar
 
 from streams.engine.rows import Node
 from streams.events.quantities import Amounts
 from streams.events.selectors import NodeSelectorTerm, Requirement, Taint, Toleration
 
-_RUN = 64  # nodes that one test can skip while walking in name order
+_RUN = 32  # One test skips about this many nodes while walking in name order.
+_last = attrgetter("last")
 K = TypeVar("K")
 
 
@@ -54,6 +55,15 @@ class _Slices:
         return greater | equal
 
 
+class _Run:
+    """Nodes that are neighbours in name order."""
+
+    def __init__(self, bits: dict[str, int]) -> None:
+        self.bits = bits
+        self.nodes = sum(bits.values())
+        self.last = max(bits)
+
+
 class NodeIndex:
     """The schedulable nodes, by label, by taint and by the room that each has."""
 
@@ -64,26 +74,24 @@ class NodeIndex:
         self._labels: dict[str, dict[str, int]] = {}
         self._taints: dict[Taint, int] = {}
         self._slices: dict[str, _Slices] = {}
-        self._names: list[str] = []
-        self._runs: list[int] | None = None
+        self._runs: list[_Run] = []
 
     def add(self, node: Node) -> None:
         self.bits[node.name] = ~self._everyone & (self._everyone + 1)  # the lowest free bit
         self.room[node.name] = {}
-        bisect.insort(self._names, node.name)
         self._toggle_node(node)
 
     def remove(self, node: Node) -> None:
         self.set_room(node.name, {})
         self._toggle_node(node)
-        del self._names[bisect.bisect_left(self._names, node.name)]
         del self.bits[node.name], self.room[node.name]
 
     def set_room(self, name: str, room: Amounts) -> None:
         before, self.room[name] = self.room[name], room
         for resource in before.keys() | room.keys():
-            slices = self._slices.get(resource) or self._slices.setdefault(resource, _Slices())
-            slices.change(self.bits[name], before.get(resource, 0), room.get(resource, 0))
+            if (old := before.get(resource, 0)) != (new := room.get(resource, 0)):
+                slices = self._slices.get(resource) or self._slices.setdefault(resource, _Slices())
+                slices.change(self.bits[name], old, new)
 
     def suited(
         self,
@@ -108,24 +116,29 @@ class NodeIndex:
         return among
 
     def in_name_order(self, nodes: int) -> Iterator[str]:
-        if self._runs is None:
-            starts = range(0, len(self._names), _RUN)
-            self._runs = [sum(self.bits[n] for n in self._names[s : s + _RUN]) for s in starts]
-        for number, run in enumerate(self._runs):
-            if nodes & run:
-                names = self._names[number * _RUN : (number + 1) * _RUN]
-                yield from (name for name in names if nodes & self.bits[name])
+        for run in self._runs:
+            if nodes & run.nodes:
+                yield from (name for name, bit in run.bits.items() if nodes & bit)
 
     def _toggle_node(self, node: Node) -> None:
         bit = self.bits[node.name]
         self._everyone ^= bit
-        self._runs = None
+        self._toggle_in_run(node.name, bit)
         for key, value in node.labels.items():
             _toggle(self._labels.setdefault(key, {}), value, bit)
             if not self._labels[key]:
                 del self._labels[key]
         for taint in {Taint(taint.key, taint.effect, taint.value) for taint in node.taints}:
             _toggle(self._taints, taint, bit)
+
+    def _toggle_in_run(self, name: str, bit: int) -> None:
+        """A run that grows too long is halved, and one that is emptied goes."""
+        at = bisect.bisect_left(self._runs, name, hi=max(len(self._runs) - 1, 0), key=_last)
+        bits = self._runs[at].bits if self._runs else {}
+        _toggle(bits, name, bit)
+        named = sorted(bits.items())
+        parts = [named[:_RUN], named[_RUN:]] if len(named) >= 2 * _RUN else [named]
+        self._runs[at : at + 1] = [_Run(dict(part)) for part in parts if part]
 
     def _meeting_term(self, term: NodeSelectorTerm) -> int:
         # As in Kubernetes, an empty term matches no node, and the only field is the name.

@@ -11,7 +11,19 @@ from streams.engine.quota.cells import Usage, add_usage, fits
 from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.holders import total_usage
 from streams.engine.quota.members import Loans, Queue, Tree
-from streams.engine.quota.order import Entry, Verdict, classical_order, fair_order
+from streams.engine.quota.order import (
+    BLOCKED,
+    DEFERRED,
+    NO_NODES,
+    NO_QUOTA,
+    PREEMPTS,
+    RESERVES,
+    SKIPPED,
+    Entry,
+    Verdict,
+    classical_order,
+    fair_order,
+)
 from streams.engine.quota.plan import plan_of
 from streams.engine.quota.search import Victims
 from streams.events.manifests.settings import QueueSettings
@@ -111,19 +123,19 @@ class Cycle:
             entry.assignment = nomination.again(entry.assignment)
             if entry.assignment.fits:
                 self._earmark(entry.assignment.usage)
-                return Verdict.DEFERRED
+                return DEFERRED
         assignment = entry.assignment
         # 2. and 3. No way in. It keeps what it could not reclaim later from those behind it.
         if not assignment.succeeds:
             if assignment.possible and entry.queue.spec.preemption.reclaim_within_cohort != "Any":
                 self._earmark(self._kept_back(assignment))
-            return Verdict.NO_QUOTA
+            return NO_QUOTA
         # 4. and 5. It goes ahead, unless earlier heads have taken what it counted on.
         if assignment.victims:
             return self._preempt(entry)
         if fits(assignment.usage) and self._fits_beside_victims(assignment.usage):
             return self._reserve(entry)
-        return Verdict.SKIPPED
+        return SKIPPED
 
     def _fits_beside_victims(self, usage: Usage) -> bool:
         """They hold their quota until they stop, and no reservation may overcommit meanwhile."""
@@ -153,11 +165,11 @@ class Cycle:
         add_usage(held, -1)
         if not (enough := fits(assignment.usage)) or not self._nodes_would_hold(entry):
             add_usage(held)
-            return Verdict.NO_NODES if enough else Verdict.SKIPPED
+            return NO_NODES if enough else SKIPPED
         self._earmark(assignment.usage, held)
         self._claimed.update(assignment.victims)
         _merge(self._leaving, held)
-        return Verdict.PREEMPTS
+        return PREEMPTS
 
     def _nodes_would_hold(self, entry: Entry) -> bool:
         """Once the victims have left. A check may yet bring nodes, so with one it is not asked."""
@@ -172,20 +184,20 @@ class Cycle:
         gang, assignment = entry.gang, entry.assignment
         if self._blocked:
             self._earmark(assignment.usage)
-            return Verdict.BLOCKED
+            return BLOCKED
         # Fit is the last test, so a gang with checks or a pool ahead of it takes that test later.
         if self._fit.mode != "none" and gang.pool is None:
             flavors = assignment.flavors
             if not checks_for(entry.queue, flavors):
                 spots = self._fit.find(demands_of(self._catalog, gang, assignment.counts, flavors))
                 if spots is None:
-                    return Verdict.NO_NODES
+                    return NO_NODES
                 self._fit.keep(gang, spots)
         self._add(assignment.usage, {})
         self._reserved = True
         pods_ready = self._settings.pods_ready
         self._blocked = pods_ready is not None and pods_ready.block_admission
-        return Verdict.RESERVES
+        return RESERVES
 
     def _earmark(self, usage: Usage, freed: Usage | None = None) -> None:
         self._add(usage, freed or {})

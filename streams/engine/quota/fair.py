@@ -51,13 +51,14 @@ class _Contest:
         self._rest: dict[Queue, Iterator[Holder]] = {}
         self._set_aside: dict[Queue, Holder] = {}  # the first of each queue's
         if reach := own_reach(own, search.gang):
-            self._rest[own] = search.candidates(own, reach)
+            self._rest[own] = own.holders.within(reach, search.contested, search.claimed)
         if reach := foreign_reach(own, search.gang):
             for cohort in own.tree.cohorts:
                 for pair in search.contested:
-                    for queue in cohort.cells_over(pair):
-                        if queue is not own:
-                            self._rest[queue] = search.candidates(queue, reach)
+                    for queue, cell in cohort.cells_below(pair):
+                        if cell.usage > cell.quota and queue is not own:
+                            rest = queue.holders.within(reach, search.contested, search.claimed)
+                            self._rest[queue] = rest
         for rest in self._rest.values():
             self._offer(next(rest, None))
 

@@ -13,7 +13,15 @@ from streams.engine.quota.heads import Heads
 from streams.engine.quota.holders import is_staying
 from streams.engine.quota.ledger import Ledger
 from streams.engine.quota.members import Queue, Tree
-from streams.engine.quota.order import Entry, Verdict
+from streams.engine.quota.order import (
+    BLOCKED,
+    NO_NODES,
+    NO_QUOTA,
+    PREEMPTS,
+    RESERVES,
+    SKIPPED,
+    Entry,
+)
 from streams.engine.quota.parking import Parking
 from streams.engine.quota.telling import Teller
 from streams.engine.rows import Gang, GangEviction, Reservation, Stage
@@ -242,18 +250,18 @@ class QueueGate:
         # Every reservation is on the books before any other step can release one or read them.
         acting = []
         for entry in turns:
-            if entry.verdict is Verdict.SKIPPED:
+            if entry.verdict is SKIPPED:
                 self._teller.stays_ready(entry)
-            elif entry.verdict is Verdict.RESERVES:
+            elif entry.verdict is RESERVES:
                 self._reserve(entry)
                 acting.append(entry)
             else:
                 self._requeue(entry)
                 acting.append(entry)
         for entry in acting:
-            if entry.verdict is Verdict.RESERVES:
+            if entry.verdict is RESERVES:
                 self._outcomes.quota_reserved(entry.gang)
-            elif entry.verdict is Verdict.PREEMPTS:
+            elif entry.verdict is PREEMPTS:
                 self._preempt(entry)
 
     def _reserve(self, entry: Entry) -> None:
@@ -267,17 +275,17 @@ class QueueGate:
 
     def _requeue(self, entry: Entry) -> None:
         queue, verdict = entry.queue, entry.verdict
-        if verdict is Verdict.NO_NODES:
+        if verdict is NO_NODES:
             self._parking.park(queue, entry.shape, for_nodes=True)
             self.unsettled.add(queue.tree)
-        elif verdict is Verdict.NO_QUOTA:
+        elif verdict is NO_QUOTA:
             if self._parking.turn_away(queue, entry.gang, entry.shape):
                 self.unsettled.add(queue.tree)
         else:
             # In a strict queue only gangs that no node fits are parked. Waking, they would spend
             # the turn in which the preemptor must take its victims' place.
             strict = queue.spec.queueing_strategy == "StrictFIFO"
-            if verdict is not Verdict.BLOCKED and (queue.line.parked or not strict):
+            if verdict is not BLOCKED and (queue.line.parked or not strict):
                 self._parking.stick(queue, entry.gang)
             self._teller.stays_ready(entry)
 

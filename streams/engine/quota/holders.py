@@ -82,6 +82,11 @@ class Holders:
                 sums[holder.priority] = left
         return holder
 
+    def within(
+        self, reach: Reach, pairs: Sequence[Pair], claimed: Container[Holder]
+    ) -> Iterator[Holder]:
+        return within_reach((self.ranking.leaving, self.ranking.staying), reach, pairs, claimed)
+
     def held_within(self, cell: Cell, reach: Reach) -> int:
         """No less than those within reach hold: it counts older equals along with newer ones."""
         held, below = 0, reach.below if reach.newer_than is None else reach.below + 1

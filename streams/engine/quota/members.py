@@ -103,12 +103,12 @@ class Cohort(Member):
         self.lendable: Amounts = {}  # its potential, by resource, over all the tree's flavors
         self._cells_below: dict[Pair, list[tuple[Queue, Cell]]] = {}
 
-    def cells_over(self, pair: Pair) -> dict["Queue", Cell]:
-        """Its own active queues that borrow in this pair."""
+    def cells_below(self, pair: Pair) -> list[tuple["Queue", Cell]]:
+        """Those of its own active queues."""
         if (cells := self._cells_below.get(pair)) is None:
             cells = [(queue, queue.cells[pair]) for queue in self.queues if pair in queue.cells]
             self._cells_below[pair] = cells
-        return {queue: cell for queue, cell in cells if cell.usage > cell.quota}
+        return cells
 
 
 # A holder that is leaving a queue which borrows: that queue's cell, and what it holds there.

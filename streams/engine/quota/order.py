@@ -22,6 +22,10 @@ class Verdict(Enum):
     RESERVES = auto()
 
 
+# Every head of every cycle is compared with these, and a name is found sooner than a member.
+NO_QUOTA, NO_NODES, SKIPPED, DEFERRED, PREEMPTS, BLOCKED, RESERVES = Verdict
+
+
 @dataclass(slots=True, eq=False)
 class Entry:
     """A queue's head in one cycle."""
@@ -31,7 +35,7 @@ class Entry:
     gang: Gang
     shape: Shape
     assignment: Assignment = IMPOSSIBLE
-    verdict: Verdict = Verdict.NO_QUOTA
+    verdict: Verdict = NO_QUOTA
 
 
 _seniority = attrgetter("place")

@@ -43,10 +43,13 @@ def run_race(outlook: bounds.Outlook, tree: Tree, queues: list[Queue]) -> list[Q
     first_cycle = chances[0][0] if chances else None
     while chances and chances[0][0] == first_cycle:
         *_, queue, usage = heappop(chances)
-        if usage is None or not fits(usage):
+        if usage is None:
             break
-        add_usage(usage)
-        winners[queue] = usage
+        if fits(usage):
+            add_usage(usage)
+            winners[queue] = usage
+        elif any(cell.parent and cell.parent.available() <= 0 for cell in usage):
+            break  # The rest will hardly fare better, and it is always safe to stop.
     outlook.update({cell: cell.available() for cell in cells})
     for usage in winners.values():
         add_usage(usage, -1)

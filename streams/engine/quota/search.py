@@ -1,11 +1,11 @@
 """What classical and fair preemption share: the question, the candidates and the minimising."""
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from typing import NamedTuple
 
 from streams.engine.quota.cells import Cell, Pair, Usage, add_usage
-from streams.engine.quota.holders import Holder, Reach, total_usage, within_reach
+from streams.engine.quota.holders import Holder, Reach, total_usage
 from streams.engine.quota.members import Queue
 from streams.engine.rows import Gang
 from streams.events.outputs import EvictionReason
@@ -73,10 +73,6 @@ class Search:
         self.has_room = False  # The gang would fit by now, were the attempt not strict.
         # That of the first contested pair, with the victims gone if any were found.
         self.level = self._tightest.source(usage[self._tightest]).height
-
-    def candidates(self, queue: Queue, reach: Reach) -> Iterator[Holder]:
-        ranking = queue.holders.ranking
-        return within_reach((ranking.leaving, ranking.staying), reach, self.contested, self.claimed)
 
     def begin(self, *, strict: bool = False) -> None:
         """A strict attempt must end within the queue's nominal quota."""

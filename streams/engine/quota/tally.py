@@ -14,7 +14,7 @@ from collections.abc import Set
 from typing import NamedTuple
 
 from streams.engine.quota.cells import Cell
-from streams.engine.quota.holders import Holder, Reach, within_reach
+from streams.engine.quota.holders import Holder, Reach
 from streams.engine.quota.members import Loan, Loans, Queue
 from streams.engine.quota.search import OWN, RECLAIMED, Victims, foreign_reach, own_reach
 from streams.engine.rows import Gang
@@ -41,22 +41,35 @@ def tallied_victims(
     if root is not None and reach is not None:
         if not queue.tree.flat or queue.spec.preemption.borrow_within_cohort.policy != "Never":
             return None
-        if cell.usage < cell.nominal:
+        # It may take from others only if it is under its quota, and ends within it.
+        beyond = cell.usage + amount - cell.nominal
+        own = _own_victims(queue, gang, cell, beyond, claimed) if beyond < amount else None
+        if own is not None and own.freed >= beyond:
             if not queue.tree.lends_all:
                 return None
-            # It may take from others only if it ends within its quota, by evicting its own.
-            beyond = cell.usage + amount - cell.nominal
-            own = _own_victims(queue, gang, cell, beyond, claimed)
-            if own.freed >= beyond:
-                missing = amount - root.available()
+            # Whoever were taken beyond what its own victims leave missing would be spared again.
+            missing = amount - own.freed - (root.quota - root.usage)
+            run: list[Loan] = []
+            if missing > 0:
                 run, missing = _reclaim(_loans_of(queue, root, loans), missing, reach, claimed)
-                if missing > 0 and missing > beyond:
+            if run or _has_others(queue, cell, reach, claimed):
+                if missing > 0:
+                    missing += own.freed
                     own = _own_victims(queue, gang, cell, missing, claimed)
-                if missing > own.leaving or (beyond > 0 and not run):
-                    return None
-                return _spare(run, own.freed - missing) | own.victims, own.freed
+                    if missing > own.leaving:
+                        return None
+                    missing -= own.freed
+                return _spare(run, -missing) | own.victims, own.freed
     own = _own_victims(queue, gang, cell, amount - cell.available(), claimed)
     return own.victims, own.freed
+
+
+def _has_others(queue: Queue, cell: Cell, reach: Reach, claimed: Set[Holder]) -> bool:
+    """Whether any other queue has a candidate. Without one, the queue's quota is no limit."""
+    for other, theirs in queue.tree.cohorts[0].cells_below(cell.pair):
+        if theirs.usage > theirs.quota and any(other.holders.within(reach, [cell.pair], claimed)):
+            return True
+    return False
 
 
 def _own_victims(
@@ -80,8 +93,8 @@ def _count_own(
 ) -> OwnVictims:
     if queue.holders.held_within(cell, reach) < amount:
         return _NOBODY
-    ranking, tried, freed, leaving = queue.holders.ranking, [], 0, 0
-    for holder in within_reach((ranking.leaving, ranking.staying), reach, [cell.pair], claimed):
+    tried, freed, leaving = [], 0, 0
+    for holder in queue.holders.within(reach, [cell.pair], claimed):
         tried.append(holder)
         freed += holder.usage[cell]
         if not holder.staying:
@@ -101,7 +114,8 @@ def _count_own(
 def _loans_of(queue: Queue, root: Cell, loans: Loans) -> list[Loan]:
     if (found := loans.get(root)) is None:
         pair, leaving = root.pair, queue.tree.holders.leaving
-        over = queue.tree.cohorts[0].cells_over(pair) if leaving else {}
+        below = queue.tree.cohorts[0].cells_below(pair) if leaving else ()
+        over = {other: cell for other, cell in below if cell.usage > cell.quota}
         found = loans[root] = [
             (holder, over[holder.queue], holder.amounts[pair])
             for holder in leaving
@@ -114,10 +128,10 @@ def _reclaim(
     loans: list[Loan], missing: int, reach: Reach, claimed: Set[Holder]
 ) -> tuple[list[Loan], int]:
     """Take holders while their queues borrow, until there is room. Return what is still missing."""
-    run, passed, seen = [], [], 0
+    run, passed, seen, below = [], [], 0, reach.below
     for loan in loans:
         holder, cell, size = loan
-        if missing <= 0 or holder.priority >= reach.below:
+        if missing <= 0 or holder.priority >= below:
             break
         seen += 1
         if holder in claimed:
@@ -129,16 +143,15 @@ def _reclaim(
         passed.append(loan)
     for _, cell, size in run:
         cell.usage += size
-    if claimed:  # Those who can be nobody's victim any more are dropped, or all would pass them.
+    if seen > len(run):  # Those who are nobody's candidates any more go, or all would pass them.
         loans[:seen] = [loan for loan in passed if loan[1].usage > loan[1].quota]
     return run, missing
 
 
 def _spare(run: list[Loan], surplus: int) -> Victims:
-    needed = []
+    victims = {holder: RECLAIMED for holder, _, _ in run}
     for holder, _, size in reversed(run):
         if size <= surplus:
             surplus -= size
-        else:
-            needed.append(holder)
-    return dict.fromkeys(reversed(needed), RECLAIMED)
+            del victims[holder]
+    return victims

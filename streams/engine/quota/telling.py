@@ -10,7 +10,7 @@ from streams.engine.quota.holders import is_staying
 from streams.engine.quota.ledger import Ledger
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
-from streams.engine.quota.order import Entry, Verdict
+from streams.engine.quota.order import BLOCKED, DEFERRED, PREEMPTS, Entry
 from streams.engine.quota.plan import plan_of
 from streams.engine.rows import Gang
 from streams.events.outputs import GangWaiting, WaitReason
@@ -83,9 +83,9 @@ class Teller:
         entry = Entry(queue, head, gang, shape)
         entry.assignment = self._nominate(queue, shape, gang).best()
         if entry.assignment.victims:
-            entry.verdict = Verdict.PREEMPTS
+            entry.verdict = PREEMPTS
         elif gang.reason is WaitReason.WAITING_FOR_PODS_READY and self._ledger.unready:
-            entry.verdict = Verdict.BLOCKED
+            entry.verdict = BLOCKED
         return self._why_head(entry)
 
     def _tell_shape(self, queue: Queue, shape: Shape) -> None:
@@ -108,11 +108,11 @@ class Teller:
         shape.untold.clear()
 
     def _tell_head(self, entry: Entry) -> None:
-        if entry.verdict is Verdict.PREEMPTS and self._held_by(entry):
+        if entry.verdict is PREEMPTS and self._held_by(entry):
             reason = WaitReason.EVICTIONS_HELD
-        elif entry.verdict in (Verdict.PREEMPTS, Verdict.DEFERRED):
+        elif entry.verdict in (PREEMPTS, DEFERRED):
             reason = WaitReason.WAITING_FOR_PREEMPTED
-        elif entry.verdict is Verdict.BLOCKED:
+        elif entry.verdict is BLOCKED:
             reason = WaitReason.WAITING_FOR_PODS_READY
         else:
             reason = self._kind_of_wait(entry.queue, entry.shape)
@@ -126,9 +126,9 @@ class Teller:
 
     def _why_head(self, entry: Entry) -> GangWaiting:
         plan = plan_of(self._catalog, entry.queue, entry.shape)
-        if entry.verdict in (Verdict.PREEMPTS, Verdict.DEFERRED):
+        if entry.verdict in (PREEMPTS, DEFERRED):
             return reasons.preempting(entry, plan, held=self._held_by(entry))
-        if entry.verdict is Verdict.BLOCKED:
+        if entry.verdict is BLOCKED:
             return reasons.blocked(min(self._ledger.unready))
         return reasons.no_quota(entry.queue, plan)
 
