@@ -142,11 +142,13 @@ class Engine:
         if envelope.id is not None:
             self._ids.add(envelope.id)
         context.event_ms = max(envelope.time_ms or 0, context.now_ms)
-        self._fire_timers()
+        if self.tables.timers:
+            self._fire_timers()
         context.now_ms = context.event_ms
         self._handlers[type(envelope.event)](envelope.event)
         self._lifecycle.settle(after_timer=False)
-        self._fire_timers()  # A change of settings, or a wait of 0s, can make one due at once.
+        if self.tables.timers:  # A change of settings, or a wait of 0s, can make one due at once.
+            self._fire_timers()
         self._lifecycle.event_done()
 
     def _fire_timers(self) -> None:

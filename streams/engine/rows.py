@@ -4,6 +4,7 @@ Rows are a stored format. A new field needs a default; any other change needs a 
 """
 
 from enum import StrEnum
+from operator import attrgetter
 
 import msgspec
 
@@ -14,6 +15,7 @@ from streams.events.quantities import Amounts
 from streams.events.selectors import Affinity, Taint, Toleration
 
 FORMAT_VERSION = 1
+_left = attrgetter("left")
 
 
 # Rows refer to nothing that refers back, so the garbage collector need not visit them.
@@ -187,14 +189,15 @@ class Gang(Row):
         """How many of each task set it asks for or holds."""
         if self.reservation is None:
             return [task.left for task in self.tasks]
-        counts = self.reservation.counts
-        return [min(task.left, counts[number]) for number, task in enumerate(self.tasks)]
+        return list(map(min, map(_left, self.tasks), self.reservation.counts))
 
     @property
     def size(self) -> Amounts:
         """What those tasks request together, without the zeros."""
         size: Amounts = {}
-        for task, count in zip(self.tasks, self.counts, strict=True):
+        reserved = self.reservation.counts if self.reservation else None
+        for number, task in enumerate(self.tasks):
+            count = task.left if reserved is None else min(task.left, reserved[number])
             for resource, amount in task.requests.items():
                 if amount and count:
                     size[resource] = size.get(resource, 0) + amount * count

@@ -56,6 +56,7 @@ def parse_quantity(quantity: Quantity) -> Fraction:
     return value
 
 
+@lru_cache(maxsize=1024)
 def counts_bytes(resource: str) -> bool:
     return resource in (MEMORY, "disk", "ephemeral-storage") or resource.startswith("hugepages-")
 
@@ -81,6 +82,7 @@ def _parse_items(items: tuple[tuple[str, Quantity], ...]) -> Amounts:
     return amounts
 
 
+@lru_cache(maxsize=4096)
 def to_number(resource: str, amount: int) -> Number:
     """An amount as it goes out: in cores, bytes or devices."""
     unit = 1 if counts_bytes(resource) else MILLI
@@ -114,5 +116,10 @@ def show_amount(resource: str, amount: int) -> str:
 
 def show_amounts(amounts: Mapping[str, int]) -> str:
     """Such as `4 cpu, 8Gi memory`."""
-    parts = [f"{show_amount(name, n)} {name}" for name, n in sorted(amounts.items()) if n]
+    return _show_items(tuple(amounts.items()))
+
+
+@lru_cache(maxsize=1024)
+def _show_items(items: tuple[tuple[str, int], ...]) -> str:
+    parts = [f"{show_amount(name, n)} {name}" for name, n in sorted(items) if n]
     return ", ".join(parts) or "nothing"

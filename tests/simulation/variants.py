@@ -203,7 +203,7 @@ def _others_taken_even_with_room():
 SHORTCUTS = {
     "bars": lambda: patch.object(bounds, "bars_against", lambda *_, **__: None),
     "idle trees": _every_tree_cycled,
-    "repeated cycles": lambda: patch.object(QueueGate, "_unless_repeated", lambda *given: given[2]),
+    "repeated cycles": lambda: patch.object(QueueGate, "_is_repeated", lambda *_: False),
     "kept nominations": _every_head_nominated_afresh,
     "first flavors": _every_flavor_scored,
     "race": lambda: patch.object(parking, "run_race", lambda *_: []),

@@ -1,7 +1,6 @@
 """The `gang.admitted` output."""
 
 from streams.engine.catalog import Catalog
-from streams.engine.nodes.packing import flavor_additions
 from streams.engine.rows import Gang
 from streams.events.outputs import AdmittedTasks, GangAdmitted
 from streams.events.quantities import Amounts, show_amounts, to_numbers
@@ -11,11 +10,11 @@ def admitted(
     catalog: Catalog, gang: Gang, from_cohort: Amounts, from_pools: Amounts
 ) -> GangAdmitted:
     """The last two are the parts of the gang that are borrowed at each gate."""
-    tasks = []
+    tasks, reservation = [], gang.reservation
     for number, count in enumerate(gang.counts):
-        flavors = gang.reservation.flavors[number] if gang.reservation else {}
-        selector, tolerations = flavor_additions(catalog, flavors)
-        tasks.append(AdmittedTasks(gang.tasks[number].name, count, flavors, selector, tolerations))
+        flavors = reservation.flavors[number] if reservation else {}
+        additions = catalog.flavor_additions(flavors)
+        tasks.append(AdmittedTasks(gang.tasks[number].name, count, flavors, *additions))
     gates = []
     if gang.queue is not None:
         loan = f", borrowing {show_amounts(from_cohort)} from its cohort" if from_cohort else ""

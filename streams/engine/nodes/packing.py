@@ -6,7 +6,6 @@ from typing import NamedTuple
 from streams.engine.catalog import Catalog
 from streams.engine.nodes.index import NodeIndex
 from streams.engine.rows import Gang, Spot
-from streams.events.manifests.kueue import ResourceFlavor
 from streams.events.quantities import CPU, MEMORY, MILLI, PODS, Amounts
 from streams.events.selectors import NodeSelectorTerm, Toleration
 
@@ -27,26 +26,13 @@ def footprint(requests: Amounts) -> Amounts:
     return {resource: amount for resource, amount in requests.items() if amount} | {PODS: MILLI}
 
 
-def flavor_additions(
-    catalog: Catalog, flavors: Mapping[str, str]
-) -> tuple[dict[str, str], tuple[Toleration, ...]]:
-    """The node selector and the tolerations that pods get from their flavors."""
-    selector: dict[str, str] = {}
-    tolerations: tuple[Toleration, ...] = ()
-    for name in dict.fromkeys(flavors.values()):
-        if flavor := catalog.get(ResourceFlavor, name):
-            selector |= flavor.spec.node_labels
-            tolerations += tuple(t for t in flavor.spec.tolerations if t not in tolerations)
-    return selector, tolerations
-
-
 def demands_of(
     catalog: Catalog, gang: Gang, counts: Sequence[int], flavors: Sequence[Mapping[str, str]]
 ) -> list[Demand]:
     """Largest first: by cpu, then by memory, then by the other resources."""
     demands = []
     for number, task in enumerate(gang.tasks):
-        selector, tolerations = flavor_additions(catalog, flavors[number] if flavors else {})
+        selector, tolerations = catalog.flavor_additions(flavors[number] if flavors else {})
         terms = task.affinity.terms if task.affinity else ()
         selector = (task.node_selector or {}) | selector
         requests, tolerations = footprint(task.requests), task.tolerations + tolerations

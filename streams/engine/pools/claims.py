@@ -23,6 +23,7 @@ class Claim:
         "held",
         "limit",
         "marks",
+        "need",
         "number",
         "parent",
         "path",
@@ -40,6 +41,7 @@ class Claim:
         self.asked = 0  # by a leaf's gangs, or by the children's wants
         self.want = 0  # that, within the pool's terms
         self.base = 0  # the part of it that is reserved
+        self.need = 0  # the rest, which only a pool with a share can have
         self.grant = 0
         self.held = 0  # by gangs that are staying, and by static pools below
         # A leaf decides the same until its grant crosses one of these. None: at any change.
@@ -60,22 +62,24 @@ def split(total: int, claims: Sequence[Claim]) -> list[int]:
     spare, shares, needy = total, 0, []
     for claim in claims:
         spare -= claim.base
-        if claim.want > claim.base:
+        if claim.need:
             shares += claim.share
             needy.append(claim)
     if spare < 0:
         return [claim.base * total // (total - spare) for claim in claims]
     # Whoever needs no more than an even offer is served in full, which raises the next offer.
     while needy:
-        unserved, offer, offered_to = [], spare, shares
+        unserved, before = [], shares
         for claim in needy:
-            if (need := claim.want - claim.base) * offered_to > offer * claim.share:
+            if claim.need * shares > spare * claim.share:
                 unserved.append(claim)
             else:
-                spare, shares = spare - need, shares - claim.share
-        if len(unserved) == len(needy):
-            rationed = set(needy)
-            return [c.base + spare * c.share // shares if c in rationed else c.want for c in claims]
+                spare, shares = spare - claim.need, shares - claim.share
+        if shares == before:
+            return [
+                c.base + part if c.need and (part := spare * c.share // shares) < c.need else c.want
+                for c in claims
+            ]
         needy = unserved
     return [claim.want for claim in claims]
 
@@ -128,15 +132,17 @@ class ClaimTree:
             if base != claim.base or claim.grant >= want or claim.grant >= claim.want:
                 self._mark(parent)
             asked = parent.asked + want - claim.want
-            claim.want, claim.base, claim = want, base, parent
+            claim.want, claim.base, claim.need, claim = want, base, want - base, parent
         claim.asked = asked
 
     def hold(self, claim: Claim | None, more: int) -> bool:
         """Whether this changes where the resource is short."""
         changed = False
         while claim is not None and more:
-            before, claim.held = claim.occupied, claim.held + more
-            after, limit = claim.occupied, claim.limit
+            before, limit = claim.held, claim.limit
+            after = claim.held = before + more
+            if claim.static:
+                before, after = max(before, claim.reservation), max(after, claim.reservation)
             changed |= limit is not None and (before > limit) != (after > limit)
             more, claim = after - before, claim.parent
         return changed

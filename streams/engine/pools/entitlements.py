@@ -1,5 +1,6 @@
 """What each pool is entitled to, over all resources, and where a resource is short."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from streams.engine.amounts import add
@@ -30,7 +31,7 @@ class Entitlements:
         self._root, self._inventory, self._fixed = root, inventory, fixed
         self._slack_cpu = ClaimTree(root, CPU, slack=True)
         self._trees: dict[str, ClaimTree] = {}
-        self._resources: dict[str, set[str]] = {}  # in which each leaf has ever had a claim
+        self._resources: dict[str, set[str]] = defaultdict(set)  # that each leaf has ever claimed
         for pool in root.walk():
             for resource in pool.listed:
                 self._tree(resource)
@@ -43,16 +44,17 @@ class Entitlements:
 
     def leaf_changed(self, leaf: Leaf) -> bool:
         """Take in a leaf's allocation and demand. Return whether a shortage began or ended."""
-        resources = self._resources.setdefault(leaf.path, set())
+        resources = self._resources[leaf.path]
         resources.update(leaf.allocation.total, leaf.demand, leaf.slack_demand)
         shifted, has_slack = False, bool(leaf.allocation.slack or leaf.slack_demand)
         heads = [places[0].size for places in leaf.lanes.values() if places]
         for resource in resources:
-            tree = self._tree(resource)
-            claim = tree.claims[leaf.path]
-            asked, held = self._wanted(leaf, resource), leaf.staying_non_slack.get(resource, 0)
+            tree = self._trees.get(resource) or self._tree(resource)
+            claim, used = tree.claims[leaf.path], leaf.allocation.non_slack.get(resource, 0)
+            asked = used + leaf.demand.get(resource, 0)
+            held = leaf.staying_non_slack.get(resource, 0)
             # All that the entitlement is ever compared with: what stays, and each head's need.
-            claim.marks, used = [held], leaf.allocation.non_slack.get(resource, 0)
+            claim.marks = [held]
             for size in heads:
                 claim.marks.append(used + size.get(resource, 0))
             if resource != CPU and has_slack:

@@ -7,15 +7,13 @@ queue's holders, so it is worked out once, and a wake-up need only compare it wi
 Each bar is a necessary condition and no more. Whatever passes is nominated in full.
 """
 
-import math
-from collections.abc import Iterator
+from math import inf
 
 from streams.engine.catalog import Catalog
 from streams.engine.quota.cells import Bar, Cell
-from streams.engine.quota.holders import Reach
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue
-from streams.engine.quota.plan import Option, Plan, plan_of
+from streams.engine.quota.plan import Plan, plan_of
 
 
 class Outlook(dict[Cell, int]):
@@ -37,8 +35,8 @@ class Outlook(dict[Cell, int]):
 def bars_against(outlook: Outlook, queue: Queue, shape: Shape) -> list[Bar] | None:
     """Bars that all stand now and together rule the shape out, or None if it has a chance."""
     if shape.bars_version != (version := queue.holders.ranking.version):
-        plan = plan_of(outlook.catalog, queue, shape)
-        shape.bars = list(_possible_bars(queue, plan, outlook.fair))
+        plan = shape.plan or plan_of(outlook.catalog, queue, shape)
+        shape.bars = _possible_bars(queue, plan, outlook.fair)
         shape.bars_version = version
     for options in shape.bars:
         standing = []
@@ -65,47 +63,45 @@ def is_inert(queue: Queue, fair: bool) -> bool:
     )
 
 
-def _possible_bars(queue: Queue, plan: Plan, fair: bool) -> Iterator[list[list[Bar]]]:
+def _possible_bars(queue: Queue, plan: Plan, fair: bool) -> list[list[list[Bar]]]:
     """For each choice that the shape must make, the bars of each option that is not ruled out.
 
     One choice rules the shape out if each of its options has one bar that stands.
     """
+    choices: list[list[list[Bar]]] = []
     for ask in plan.asks:
         if ask.uncovered is not None:
-            yield []
+            return [[]]
         for choice in ask.choices:
-            options = [_bars_of(queue, o, ask.least, plan.priority, fair) for o in choice.options]
-            yield [bars for bars in options if bars is not None]
-
-
-def _bars_of(
-    queue: Queue, option: Option, count: int, priority: int, fair: bool
-) -> list[Bar] | None:
-    bars = []
-    for cell, each in option.takes:
-        needed = _room_needed(queue, cell, each * count, priority, fair)
-        if needed == math.inf:
-            return None
-        if cell.parent is not None and needed != -math.inf:
-            bars.append((cell.parent, needed))
-    return bars
+            choices.append(options := [])
+            for option in choice.options:
+                bars = []
+                for cell, each in option.takes:
+                    needed = _room_needed(queue, cell, each * ask.least, plan.priority, fair)
+                    if needed == inf:
+                        break
+                    if cell.parent is not None and needed != -inf:
+                        bars.append((cell.parent, needed))
+                else:
+                    options.append(bars)
+    return choices
 
 
 def _room_needed(queue: Queue, cell: Cell, amount: int, priority: int, fair: bool) -> float:
     """Infinite if no room would do, and minus infinity if room is not what decides."""
     if not amount:
-        return -math.inf
+        return -inf
     policy, own = queue.spec.preemption, 0
     if policy.within_cluster_queue != "Never":
         equals_too = policy.within_cluster_queue != "LowerPriority"
-        own = queue.holders.held_within(cell, Reach(priority + equals_too))
+        own = queue.holders.held_below(cell, priority + equals_too)
     least_usage = cell.usage - own + amount  # with every possible victim of its own gone
     limit = cell.quota if cell.parent is None else cell.ceiling
     if amount > cell.potential or (limit is not None and least_usage > limit):
-        return math.inf
+        return inf
     if policy.reclaim_within_cohort != "Never" and (
         fair or least_usage <= cell.nominal or policy.borrow_within_cohort.policy != "Never"
     ):
-        return -math.inf  # It may evict from other queues.
+        return -inf  # It may evict from other queues.
     # Evicting its own frees no more than they held.
     return amount - own - cell.private

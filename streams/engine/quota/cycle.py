@@ -195,8 +195,7 @@ class Cycle:
                 self._fit.keep(gang, spots)
         self._add(assignment.usage, {})
         self._reserved = True
-        pods_ready = self._settings.pods_ready
-        self._blocked = pods_ready is not None and pods_ready.block_admission
+        self._blocked = self._settings.blocks_admission
         return RESERVES
 
     def _earmark(self, usage: Usage, freed: Usage | None = None) -> None:

@@ -1,6 +1,7 @@
 """The queue gate: gangs line up, and cycles reserve quota for them or preempt on their behalf."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from streams.engine.catalog import Catalog
 from streams.engine.context import Context
@@ -29,6 +30,8 @@ from streams.engine.timers import Due
 from streams.events.outputs import GangWaiting
 from streams.events.quantities import Amounts
 
+_gang = attrgetter("gang")
+
 
 class QueueGate:
     """Cycles run only in trees that something has changed: elsewhere they would repeat the last."""
@@ -41,6 +44,7 @@ class QueueGate:
         self._ledger = Ledger(context)
         self._teller = Teller(context, catalog, fit, self._ledger)
         self._parking = Parking(context, catalog, self._teller)
+        self._heads = Heads(context, catalog, self._parking)
         self._to_wake: set[Tree] = set()
         self.unsettled: set[Tree] = set()
 
@@ -59,7 +63,7 @@ class QueueGate:
         assert gang.queue is not None
         if self.forest.stale:
             self.refresh()
-        return self.forest.queue(gang.queue)
+        return self.forest.queues.get(gang.queue) or self.forest.queue(gang.queue)
 
     # Configuration
 
@@ -200,12 +204,10 @@ class QueueGate:
         self.unsettled.add(queue.tree)
 
     def _is_blocked(self) -> bool:
-        pods_ready = self._context.settings.queues.pods_ready
-        return pods_ready is not None and pods_ready.block_admission and bool(self._ledger.unready)
+        return bool(self._ledger.unready) and self._context.settings.queues.blocks_admission
 
     def _quota_decides(self) -> bool:
-        pods_ready = self._context.settings.queues.pods_ready
-        return self._fit.mode == "none" and not (pods_ready and pods_ready.block_admission)
+        return self._fit.mode == "none" and not self._context.settings.queues.blocks_admission
 
     def _unblock(self) -> None:
         if not self._ledger.unready:
@@ -220,24 +222,25 @@ class QueueGate:
             while self._to_wake:
                 if (tree := self._to_wake.pop()).parked and _is_current(tree):
                     self._parking.wake(tree, quota_decides=self._quota_decides())
-            trees = [tree for tree in self.unsettled if tree.ready and _is_current(tree)]
-            self.unsettled = set()
-            if trees:
-                heads = Heads(self._catalog, self._context.settings.queues, self._parking)
-                entries = [e for t in trees for e in self._unless_repeated(t, heads.of(t), last)]
-                self.unsettled = heads.changed
-                if entries:
-                    self._run_cycle(entries, trees[0] if len(trees) == 1 else None)
+            trees, self.unsettled = self.unsettled, set()
+            entries: list[Entry] = []
+            only = None
+            for tree in trees:
+                if not tree.ready or not _is_current(tree):
+                    continue
+                heads = self._heads.of(tree, self.unsettled)
+                if heads and not self._is_repeated(tree, heads, last):
+                    only = None if entries else tree
+                    entries += heads
+            if entries:
+                self._run_cycle(entries, only)
 
-    def _unless_repeated(
+    def _is_repeated(
         self, tree: Tree, entries: list[Entry], last: dict[Tree, tuple[int, list[Gang]]]
-    ) -> list[Entry]:
+    ) -> bool:
         """The same heads on the same tree get the same verdicts, unless the nodes have a say."""
-        before, last[tree] = (
-            last.get(tree),
-            (tree.holders.version, [entry.gang for entry in entries]),
-        )
-        return [] if before == last[tree] and self._fit.mode != "free" else entries
+        before, last[tree] = last.get(tree), (tree.holders.version, list(map(_gang, entries)))
+        return before == last[tree] and self._fit.mode != "free"
 
     def report(self) -> None:
         self._parking.store()

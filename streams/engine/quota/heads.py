@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from streams.engine.catalog import Catalog
+from streams.engine.context import Context
 from streams.engine.quota import bounds
 from streams.engine.quota.assignment import in_first_flavors
 from streams.engine.quota.flavors import Nomination
@@ -10,20 +11,19 @@ from streams.engine.quota.members import Tree
 from streams.engine.quota.order import Entry
 from streams.engine.quota.parking import Parking
 from streams.engine.quota.plan import plan_of
-from streams.events.manifests.settings import QueueSettings
 
 
 class Heads:
-    """Make one for each cycle."""
+    def __init__(self, context: Context, catalog: Catalog, parking: Parking) -> None:
+        self._context, self._catalog, self._parking = context, catalog, parking
 
-    def __init__(self, catalog: Catalog, settings: QueueSettings, parking: Parking) -> None:
-        self._catalog, self._settings, self._parking = catalog, settings, parking
-        self._outlook = bounds.Outlook(catalog, settings.fair_sharing)
-        self.changed: set[Tree] = set()  # in which a queue now has another head
+    def of(self, tree: Tree, changed: set[Tree]) -> list[Entry]:
+        """The heads that must take a turn. Those that provably get nothing are sent back here.
 
-    def of(self, tree: Tree) -> list[Entry]:
-        """The heads that must take a turn. Those that provably get nothing are sent back here."""
-        hopeful, hindering, outlook = [], [], self._outlook
+        If that gives a queue another head, the tree is added to `changed`.
+        """
+        hopeful, hindering = [], []
+        outlook = bounds.Outlook(self._catalog, self._context.settings.queues.fair_sharing)
         for queue in list(tree.ready.values()):
             if (place := queue.line.head()) is None:
                 del tree.ready[queue.name]
@@ -31,7 +31,7 @@ class Heads:
             gang, shape = place[3], place[4]
             if shape.strays and gang.id in shape.strays:
                 self._parking.bar(queue, gang)
-                self.changed.add(tree)
+                changed.add(tree)
             # A newcomer usually fits, and whoever had a chance usually still has. For them,
             # looking for a proof would be wasted.
             elif (
@@ -43,14 +43,15 @@ class Heads:
             elif not bounds.is_inert(queue, outlook.fair):
                 hindering.append(Entry(queue, place, gang, shape))
             elif self._parking.turn_away(queue, gang, shape):
-                self.changed.add(tree)
+                changed.add(tree)
         # Turns matter only to a head that succeeds.
-        if self._nominate(tree, hopeful):
-            self._nominate(tree, hindering)
+        if hopeful and self._nominate(tree, hopeful):
+            if hindering:
+                self._nominate(tree, hindering)
             return hopeful + hindering
         for entry in hopeful + hindering:
             if self._parking.turn_away(entry.queue, entry.gang, entry.shape):
-                self.changed.add(tree)
+                changed.add(tree)
         return []
 
     def _nominate(self, tree: Tree, entries: Iterable[Entry]) -> bool:
@@ -62,7 +63,7 @@ class Heads:
                 queue, gang, shape = entry.queue, entry.gang, entry.shape
                 plan = shape.plan or plan_of(self._catalog, queue, shape)
                 found = in_first_flavors(queue, plan)
-                found = found or Nomination(queue, gang, plan, self._settings).best()
+                found = found or Nomination(queue, gang, plan, self._context.settings.queues).best()
                 known = shape.nominated = version, gang, found
             entry.assignment = known[2]
             if known[2].succeeds:

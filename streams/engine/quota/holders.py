@@ -87,9 +87,8 @@ class Holders:
     ) -> Iterator[Holder]:
         return within_reach((self.ranking.leaving, self.ranking.staying), reach, pairs, claimed)
 
-    def held_within(self, cell: Cell, reach: Reach) -> int:
-        """No less than those within reach hold: it counts older equals along with newer ones."""
-        held, below = 0, reach.below if reach.newer_than is None else reach.below + 1
+    def held_below(self, cell: Cell, below: float) -> int:
+        held = 0
         for priority, amount in self._by_priority.get(cell, {}).items():
             if priority < below:
                 held += amount

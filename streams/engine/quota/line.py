@@ -33,7 +33,6 @@ class Shape:
         "bars_version",
         "digest",
         "key",
-        "kind_of_wait",
         "nominated",
         "places",
         "plan",
@@ -56,7 +55,6 @@ class Shape:
         self.bars: list[list[list[Bar]]] = []
         self.bars_version = -1
         self.nominated: tuple[int, Gang, Assignment] | None = None  # with the tree's version
-        self.kind_of_wait: WaitReason | None = None
         self.told_as: WaitReason | None = None  # the reason that all but the untold were given
 
     @property

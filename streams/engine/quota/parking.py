@@ -59,12 +59,16 @@ class Parking:
             return
         shape = queue.line.remove(gang)
         queue.bars = None
+        if not queue.line.shapes:
+            queue.tree.ready.pop(queue.name, None)
         if shape.digest in queue.line.parked:
             self._teller.parked(queue, shape)  # It may have a new head.
 
     def park(self, queue: Queue, shape: Shape, *, for_nodes: bool) -> None:
         queue.line.parked[shape.digest] = for_nodes
         queue.tree.parked[queue.name] = queue
+        if queue.line.head() is None:
+            queue.tree.ready.pop(queue.name, None)
         self._unstored.add(queue)
         if for_nodes:
             self._for_nodes.add(queue)

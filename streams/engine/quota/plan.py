@@ -14,6 +14,7 @@ from streams.engine.quota.members import Queue
 from streams.engine.rows import Gang, TaskSet
 from streams.events.manifests.kueue import FlavorSpec, ResourceFlavor
 from streams.events.manifests.quotas import ResourceGroup
+from streams.events.outputs import WaitReason
 from streams.events.quantities import MILLI, PODS, Amounts
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Plan(msgspec.Struct, eq=False):
     usage: Usage  # what those would take
     fixed: bool  # It has one task set, and no other flavor or size to try.
     fitting: dict[int, "Assignment"] = {}  # of the first options, by level
+    wait: WaitReason | None = None  # the kind, once asked
 
 
 def plan_of(catalog: Catalog, queue: Queue, shape: Shape) -> Plan:

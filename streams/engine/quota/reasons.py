@@ -1,5 +1,8 @@
 """Why a gang waits in a queue or is preempted, in words that its owner can act on."""
 
+from itertools import islice
+from operator import itemgetter
+
 from streams.engine.context import waiting
 from streams.engine.quota.cells import Cell
 from streams.engine.quota.holders import Holder
@@ -14,6 +17,12 @@ from streams.events.quantities import show_amount, to_number
 
 def kind_of_wait(plan: Plan) -> WaitReason:
     """For a shape that got nothing. It follows from configuration alone, so it does not flap."""
+    if plan.wait is None:
+        plan.wait = _kind_of_wait(plan)
+    return plan.wait
+
+
+def _kind_of_wait(plan: Plan) -> WaitReason:
     kind = WaitReason.WAITING_FOR_QUOTA
     for ask in plan.asks:
         if ask.uncovered is not None:
@@ -27,13 +36,14 @@ def kind_of_wait(plan: Plan) -> WaitReason:
 
 
 def no_quota(queue: Queue, plan: Plan) -> GangWaiting:
-    for ask in plan.asks:
-        if message := _unmatched(queue, ask):
-            return waiting(WaitReason.NO_MATCHING_FLAVOR, message)
-    for ask in plan.asks:
-        for choice in ask.choices:
-            if _is_too_big(ask, choice):
-                return _too_big(queue, ask, choice)
+    if kind_of_wait(plan) is not WaitReason.WAITING_FOR_QUOTA:
+        for ask in plan.asks:
+            if message := _unmatched(queue, ask):
+                return waiting(WaitReason.NO_MATCHING_FLAVOR, message)
+        for ask in plan.asks:
+            for choice in ask.choices:
+                if _is_too_big(ask, choice):
+                    return _too_big(queue, ask, choice)
     if found := shortfall(plan):
         return _short(queue, *found)
     message = (
@@ -55,7 +65,7 @@ def shortfall(plan: Plan) -> tuple[Cell, int, int] | None:
                     break
                 misses.append(miss)
             else:
-                _, cell, amount = min(misses, key=lambda miss: miss[0])
+                _, cell, amount = min(misses, key=itemgetter(0)) if misses[1:] else misses[0]
                 return cell, amount, len(misses)
     return None
 
@@ -107,7 +117,8 @@ def _too_big(queue: Queue, ask: Ask, choice: Choice) -> GangWaiting:
         f"get at most {show_amount(resource, cell.potential)} in flavor {flavor} with its cohort "
         "idle. Ask for less, or raise the quota or the borrowing limit."
     )
-    return _with_numbers(waiting(WaitReason.EXCEEDS_MAX_QUOTA, message), cell, amount, "maxQuota")
+    reason = WaitReason.EXCEEDS_MAX_QUOTA
+    return _with_numbers(reason, message, cell, amount, "maxQuota", cell.potential)
 
 
 def _short(queue: Queue, cell: Cell, amount: int, flavors: int) -> GangWaiting:
@@ -127,31 +138,33 @@ def _short(queue: Queue, cell: Cell, amount: int, flavors: int) -> GangWaiting:
         f"of its {what} of {show_amount(resource, most)}. It starts when "
         f"{show_amount(resource, amount - free)} more is freed or added there."
     )
-    return _with_numbers(waiting(WaitReason.WAITING_FOR_QUOTA, message), cell, amount, limit)
+    return _with_numbers(WaitReason.WAITING_FOR_QUOTA, message, cell, amount, limit, free)
 
 
-def _with_numbers(why: GangWaiting, cell: Cell, amount: int, limit: str) -> GangWaiting:
-    why.flavor, resource = cell.pair
-    why.resource, why.limit = resource, limit
-    why.requested = to_number(resource, amount)
-    most = cell.potential if limit == "maxQuota" else max(cell.available(), 0)
-    why.available = to_number(resource, most)
-    return why
+def _with_numbers(
+    reason: WaitReason, message: str, cell: Cell, amount: int, limit: str, available: int
+) -> GangWaiting:
+    flavor, resource = cell.pair
+    numbers = to_number(resource, amount), to_number(resource, available)
+    return GangWaiting("", reason, message, None, None, resource, flavor, *numbers, limit)
 
 
 def preempting(entry: Entry, plan: Plan, *, held: str | None) -> GangWaiting:
     """`held` is what keeps some of its victims from being told to leave."""
-    names = [holder.gang.id for holder in entry.assignment.victims]
-    listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    victims = entry.assignment.victims
+    listed = ", ".join([holder.gang.id for holder in islice(victims, 3)])
+    listed += f" and {len(victims) - 3} more" if len(victims) > 3 else ""
     if held is not None:
         message = f"It would evict {listed}, but {held}."
-        why = waiting(WaitReason.EVICTIONS_HELD, message)
+        reason = WaitReason.EVICTIONS_HELD
     else:
         who = listed or "the gangs that are being evicted"
-        message = f"It starts once {who} {'has' if len(names) == 1 else 'have'} stopped."
-        why = waiting(WaitReason.WAITING_FOR_PREEMPTED, message)
-    found = shortfall(plan)
-    return _with_numbers(why, found[0], found[1], "preemption") if found else why
+        message = f"It starts once {who} {'has' if len(victims) == 1 else 'have'} stopped."
+        reason = WaitReason.WAITING_FOR_PREEMPTED
+    if (found := shortfall(plan)) is None:
+        return waiting(reason, message)
+    cell, amount, _ = found
+    return _with_numbers(reason, message, cell, amount, "preemption", max(cell.available(), 0))
 
 
 def behind(queue: Queue, head: Gang) -> GangWaiting:

@@ -91,7 +91,7 @@ def _own_victims(
 def _count_own(
     queue: Queue, cell: Cell, reach: Reach, amount: int, claimed: Set[Holder]
 ) -> OwnVictims:
-    if queue.holders.held_within(cell, reach) < amount:
+    if queue.holders.held_below(cell, reach.below + bool(reach.newer_than)) < amount:
         return _NOBODY
     tried, freed, leaving = [], 0, 0
     for holder in queue.holders.within(reach, [cell.pair], claimed):

@@ -152,6 +152,5 @@ class Teller:
         return None
 
     def _kind_of_wait(self, queue: Queue, shape: Shape) -> WaitReason:
-        if shape.kind_of_wait is None:
-            shape.kind_of_wait = reasons.kind_of_wait(plan_of(self._catalog, queue, shape))
-        return shape.kind_of_wait
+        plan = shape.plan or plan_of(self._catalog, queue, shape)
+        return plan.wait or reasons.kind_of_wait(plan)

@@ -94,8 +94,10 @@ class QueueSpec(Wire, frozen=True):
 
     @property
     def checks(self) -> tuple[CheckRule, ...]:
-        plain = tuple(CheckRule(name) for name in self.admission_checks)
-        return plain + self.admission_checks_strategy.admission_checks
+        return (
+            tuple(map(CheckRule, self.admission_checks))
+            + self.admission_checks_strategy.admission_checks
+        )
 
     @property
     def flavors(self) -> list[str]:

@@ -67,6 +67,12 @@ class QueueSettings(Wire, frozen=True):
         block = self.wait_for_pods_ready
         return block if block and block.enable else None
 
+    @property
+    def blocks_admission(self) -> bool:
+        """Whether a holder whose pods do not all run keeps every other gang waiting."""
+        block = self.wait_for_pods_ready
+        return block is not None and block.enable and block.block_admission
+
 
 class SuppressionSettings(Wire, frozen=True):
     enabled: bool = True
