@@ -45,14 +45,18 @@ class Heads:
             elif self._parking.turn_away(queue, gang, shape):
                 changed.add(tree)
         # Turns matter only to a head that succeeds.
-        if hopeful and self._nominate(tree, hopeful):
-            if hindering:
-                self._nominate(tree, hindering)
-            return hopeful + hindering
-        for entry in hopeful + hindering:
+        if not hopeful or not self._nominate(tree, hopeful):
+            turns, refused = [], hopeful + hindering
+        elif tree.yielding and tree.flat:
+            turns = [entry for entry in hopeful if entry.assignment.succeeds]
+            refused = [entry for entry in hopeful if not entry.assignment.succeeds]
+        else:
+            self._nominate(tree, hindering)
+            turns, refused = hopeful + hindering, []
+        for entry in refused:
             if self._parking.turn_away(entry.queue, entry.gang, entry.shape):
                 changed.add(tree)
-        return []
+        return turns
 
     def _nominate(self, tree: Tree, entries: Iterable[Entry]) -> bool:
         """Whether any succeeds. A nomination stands until its tree's holders change."""

@@ -1,5 +1,6 @@
 """The members of a cohort tree: queues at the leaves, and cohorts above them."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from streams.engine.quota.cells import Bar, Cell, Pair, Usage
@@ -26,6 +27,7 @@ class Member:
         self.cells: dict[Pair, Cell] = {}
         self.weight = 1.0
         self.height = 0
+        self._by_resource: list[tuple[int, list[Cell]]] | None = None
 
     def cell(self, pair: Pair) -> Cell:
         """A pair that is not declared here has no quota here, and no limits."""
@@ -36,7 +38,7 @@ class Member:
 
     def link(self, cell: Cell) -> None:
         """Hang the cell under the parent's, whose potential must be known by now."""
-        cell.height = self.height
+        cell.height, self._by_resource = self.height, None
         cell.parent = self.parent.cell(cell.pair) if self.parent else None
         cell.potential = cell.guaranteed + cell.parent.potential if cell.parent else cell.quota
         if cell.ceiling is not None:
@@ -44,6 +46,7 @@ class Member:
 
     def declare(self, groups: ResourceGroups, lent: dict[Pair, int]) -> None:
         """Set each cell's quota from the manifest and from what the children lend."""
+        self._by_resource = None
         declared = {
             (flavor.name, quota.name): quota
             for group in groups
@@ -66,18 +69,26 @@ class Member:
 
     def share(self) -> float:
         """Its dominant share of what could be borrowed, in thousandths, over its weight."""
-        if self.parent is None:
-            return 0.0
+        if self._by_resource is None:
+            self._by_resource = self._cells_by_resource()
         ratio = 0.0
-        borrowed: Amounts = {}
-        for cell in self.cells.values():
-            if cell.usage > cell.quota and (whole := self.parent.lendable.get(cell.pair[1])):
-                # A resource's sum over its flavors only grows, so its last ratio is its highest.
-                amount = borrowed.get(cell.pair[1], 0) + cell.usage - cell.quota
-                borrowed[cell.pair[1]] = amount
-                if 1000 * amount / whole > ratio:
-                    ratio = 1000 * amount / whole
+        for whole, cells in self._by_resource:
+            borrowed = 0
+            for cell in cells:
+                if cell.usage > cell.quota:
+                    borrowed += cell.usage - cell.quota
+            if borrowed and (part := 1000 * borrowed / whole) > ratio:
+                ratio = part
         return ratio / self.weight
+
+    def _cells_by_resource(self) -> list[tuple[int, list[Cell]]]:
+        """With the amount of each resource that could be borrowed, where there is any."""
+        lendable = self.parent.lendable if self.parent else {}
+        return [
+            (whole, [cell for cell in self.cells.values() if cell.pair[1] == resource])
+            for resource, whole in lendable.items()
+            if whole
+        ]
 
     def is_over(self, pairs: list[Pair]) -> bool:
         """Whether it borrows in any of these pairs."""
@@ -102,6 +113,10 @@ class Cohort(Member):
         self.queues: list[Queue] = []  # the active ones
         self.lendable: Amounts = {}  # its potential, by resource, over all the tree's flavors
         self._cells_below: dict[Pair, list[tuple[Queue, Cell]]] = {}
+
+    def queues_over(self, pairs: list[Pair]) -> Iterable["Queue"]:
+        """Its own active queues that borrow in any of these pairs."""
+        return {q: None for p in pairs for q, c in self.cells_below(p) if c.usage > c.quota}
 
     def cells_below(self, pair: Pair) -> list[tuple["Queue", Cell]]:
         """Those of its own active queues."""
