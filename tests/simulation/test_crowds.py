@@ -47,7 +47,7 @@ def test_the_crowds_take_the_shortcuts():
         return patch.object(module, name, count)
 
     def reclaims(found):
-        return bool(found) and len({holder.queue for holder in found[0]}) > 1
+        return bool(found) and len({holder.queue for holder in found.victims}) > 1
 
     def note_opening(_, tree, turns):
         taken["opening"] += bool(tree.opening) and tree.opening.turns[0].gang is turns[0].gang

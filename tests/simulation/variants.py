@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from streams.engine.nodes.index import NodeIndex
 from streams.engine.pools.entitlements import Entitlements
 from streams.engine.pools.gate import PoolGate
-from streams.engine.quota import bounds, flavors, parking
+from streams.engine.quota import bounds, fair, flavors, parking
 from streams.engine.quota import plan as plans
+from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cycle import Cycle
 from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.gate import QueueGate
@@ -103,6 +104,10 @@ def _every_flavor_scored():
     return patch.object(plans, "_plan", plan)
 
 
+def _every_refused_head_takes_a_turn():
+    return before(Heads, "of", lambda _, tree, changed: setattr(tree, "yielding", False))
+
+
 def _every_turn_taken():
     def forget(_, tree, turns):
         tree.opening = None
@@ -115,6 +120,7 @@ def _every_victim_tested():
     with (
         before(Search, "count", lambda search, *_: setattr(search, "_missing", 0)),
         patch.object(Search, "_shared_root", lambda _: None),
+        patch.object(Assignment, "falls_short", lambda *_: False),
     ):
         yield
 
@@ -212,6 +218,8 @@ SHORTCUTS = {
     "one contested pair": lambda: patch.object(Nomination, "_decides_alone", lambda *_: False),
     "victim sums": _every_victim_tested,
     "enough room": _others_taken_even_with_room,
+    "low shares": lambda: patch.object(fair._Contest, "_least_share", lambda _: 0.0),
+    "yielding trees": _every_refused_head_takes_a_turn,
     "idle leaves": _every_leaf_passed,
     "grants": _plain_entitlements,
     "node index": _plain_node_scan,

@@ -20,6 +20,7 @@ class Assignment(msgspec.Struct, eq=False):
     level: int = 0
     contested: list[Pair] = []  # where it does not simply fit
     victims: Victims = {}
+    freed: int = 0  # what they hold of the first contested pair
     succeeds: bool = True  # It fits, or has victims.
     possible: bool = True
     stops: tuple[int, ...] = ()  # the flavor at which each scan of the first task set ended
@@ -28,6 +29,11 @@ class Assignment(msgspec.Struct, eq=False):
     @property
     def fits(self) -> bool:
         return self.possible and not self.contested
+
+    def falls_short(self, queue: Queue) -> bool:
+        """Whether the room and all that its victims hold are too little by now."""
+        cell = queue.cells[self.contested[0]]
+        return self.usage[cell] > cell.available() + self.freed
 
     @property
     def flavors(self) -> list[dict[str, str]]:

@@ -7,9 +7,9 @@ from streams.engine.quota.members import Member
 from streams.engine.quota.search import (
     OWN,
     RECLAIMED,
+    Found,
     Ground,
     Search,
-    Victims,
     foreign_reach,
     own_reach,
 )
@@ -18,7 +18,7 @@ from streams.events.outputs import EvictionReason
 _WHILE_BORROWING = Ground(EvictionReason.RECLAIM_WHILE_BORROWING)
 
 
-def classical_victims(search: Search) -> Victims:
+def classical_victims(search: Search) -> Found:
     candidates = _Candidates(search)
     for strict in candidates.attempts():
         search.begin(strict=strict)
@@ -26,7 +26,7 @@ def classical_victims(search: Search) -> Victims:
             if search.take(holder, ground):
                 return search.succeed()
         search.fail()
-    return {}
+    return search.nobody()
 
 
 class _Candidates:

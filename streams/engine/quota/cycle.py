@@ -132,7 +132,7 @@ class Cycle:
             return NO_QUOTA
         # 4. and 5. It goes ahead, unless earlier heads have taken what it counted on.
         if assignment.victims:
-            return self._preempt(entry)
+            return SKIPPED if assignment.falls_short(entry.queue) else self._preempt(entry)
         if fits(assignment.usage) and self._fits_beside_victims(assignment.usage):
             return self._reserve(entry)
         return SKIPPED

@@ -10,9 +10,9 @@ from streams.engine.quota.members import Cohort, Member, Queue
 from streams.engine.quota.search import (
     OWN,
     RECLAIMED,
+    Found,
     Ground,
     Search,
-    Victims,
     foreign_reach,
     own_reach,
 )
@@ -25,13 +25,13 @@ _Next = tuple[float, bool, bool, tuple[int, int, str] | tuple[()], str, Holder |
 _FAIR_SHARING = EvictionReason.FAIR_SHARING
 
 
-def fair_victims(search: Search, strategies: Sequence[FairStrategy]) -> Victims:
+def fair_victims(search: Search, strategies: Sequence[FairStrategy]) -> Found:
     search.begin()
     contest = _Contest(search)
     if contest.first_pass(strategies[0]) or (len(strategies) > 1 and contest.second_pass()):
         return search.succeed()
     search.fail()
-    return {}
+    return search.nobody()
 
 
 class _Shares(dict[Member, float]):

@@ -10,7 +10,7 @@ from streams.engine.quota.fair import fair_victims
 from streams.engine.quota.holders import Holder
 from streams.engine.quota.members import Loans, Queue
 from streams.engine.quota.plan import Choice, Option, Plan
-from streams.engine.quota.search import OWN, Search, Victims
+from streams.engine.quota.search import OWN, Found, Search
 from streams.engine.quota.tally import tallied_victims
 from streams.engine.rows import Gang
 from streams.events.manifests.settings import QueueSettings
@@ -48,7 +48,7 @@ class Nomination:
     ) -> None:
         self._queue, self._gang, self._plan, self._settings = queue, gang, plan, settings
         self._claimed, self._loans = claimed, queue.tree.loans if loans is None else loans
-        self._simulated: dict[tuple[Cell, int], tuple[Victims, int]] = {}
+        self._simulated: dict[tuple[Cell, int], Found] = {}
 
     def best(self) -> Assignment:
         """If the first flavors lead nowhere, the first task set takes a second look further on."""
@@ -83,18 +83,22 @@ class Nomination:
             if amount <= cell.available():
                 height = cell.source(amount).height
             elif self._may_preempt(cell, amount):
-                victims, height = self._simulate(cell, amount)
+                found = self._simulate(cell, amount)
+                height = found.level
                 contested.append(cell.pair)
             else:
                 return IMPOSSIBLE
             if height > level:
                 level = height
+        picks, usage = plan.first or [], plan.usage
         if not contested:
-            return Assignment(plan.counts, plan.first or [], plan.usage, level)
-        if len(plan.usage) > 1:
-            victims = self._victims(plan.usage, contested)
-        picks = plan.first or []
-        return Assignment(plan.counts, picks, plan.usage, level, contested, victims, bool(victims))
+            return Assignment(plan.counts, picks, usage, level)
+        if len(usage) > 1:
+            found = self._victims(usage, contested)
+        victims, succeeds = found.victims, bool(found.victims)
+        return Assignment(
+            plan.counts, picks, usage, level, contested, victims, found.freed, succeeds
+        )
 
     def _sized(
         self, starts: list[int] | None, only: list[list[Option]] | None
@@ -126,14 +130,15 @@ class Nomination:
                     options = [only[task][number]]
                 elif starts is not None and task == 0:
                     options = [option for option in options if option.number >= starts[number]]
-                if found := self._scan(choice, options, counts[task], result.usage):
-                    chosen.append(found)
+                if scanned := self._scan(choice, options, counts[task], result.usage):
+                    chosen.append(scanned)
             if ask.uncovered is not None or len(chosen) < len(ask.choices):
                 result.possible = result.succeeds = False
                 return result
             _record(result, chosen, counts[task])
         if result.contested:
-            result.victims = self._victims(result.usage, result.contested)
+            found = self._victims(result.usage, result.contested)
+            result.victims, result.freed = found.victims, found.freed
             result.succeeds = bool(result.victims)
         return result
 
@@ -166,10 +171,10 @@ class Nomination:
             return (Outcome.FIT, height) if height else _FREE
         if not self._may_preempt(cell, amount):
             return _NO_FIT
-        victims, level = self._simulate(cell, amount)
-        if not victims:
-            return Outcome.NO_CANDIDATES, level
-        return Outcome.PREEMPT if OWN in victims.values() else Outcome.RECLAIM, level
+        found = self._simulate(cell, amount)
+        if not found.victims:
+            return Outcome.NO_CANDIDATES, found.level
+        return Outcome.PREEMPT if OWN in found.victims.values() else Outcome.RECLAIM, found.level
 
     def _may_preempt(self, cell: Cell, amount: int) -> bool:
         policy = self._queue.spec.preemption
@@ -180,25 +185,20 @@ class Nomination:
             or (self._settings.fair_sharing and policy.reclaim_within_cohort != "Never")
         )
 
-    def _simulate(self, cell: Cell, amount: int) -> tuple[Victims, int]:
-        """Preempt for this one pair alone: the victims, and the level once they are gone."""
-        if (known := self._simulated.get((cell, amount))) is None:
-            if not self._settings.fair_sharing and (
-                tallied := tallied_victims(
-                    self._queue, self._gang, cell, amount, self._claimed, self._loans
-                )
-            ):
-                known = tallied[0], cell.source(amount - tallied[1]).height
-            else:
-                known = self._search({cell: amount}, [cell.pair])
-            self._simulated[cell, amount] = known
-        return known
+    def _simulate(self, cell: Cell, amount: int) -> Found:
+        """Preempt for this one pair alone."""
+        if (found := self._simulated.get(question := (cell, amount))) is None:
+            if not self._settings.fair_sharing:
+                queue, gang = self._queue, self._gang
+                found = tallied_victims(queue, gang, cell, amount, self._claimed, self._loans)
+            found = self._simulated[question] = found or self._search({cell: amount}, [cell.pair])
+        return found
 
-    def _victims(self, usage: Usage, contested: list[Pair]) -> Victims:
+    def _victims(self, usage: Usage, contested: list[Pair]) -> Found:
         cell = self._queue.cells[contested[0]]
         if len(contested) == 1 and self._decides_alone(cell, usage):
-            return self._simulate(cell, usage[cell])[0]
-        return self._search(usage, contested)[0]
+            return self._simulate(cell, usage[cell])
+        return self._search(usage, contested)
 
     def _decides_alone(self, contested: Cell, usage: Usage) -> bool:
         """Whether the search for all of `usage` is the very one that was simulated for this cell.
@@ -212,11 +212,11 @@ class Nomination:
             for cell, amount in usage.items()
         )
 
-    def _search(self, usage: Usage, contested: list[Pair]) -> tuple[Victims, int]:
+    def _search(self, usage: Usage, contested: list[Pair]) -> Found:
         search = Search(self._queue, self._gang, usage, contested, self._claimed)
         if self._settings.fair_sharing:
-            return fair_victims(search, self._settings.fair_strategies), search.level
-        return classical_victims(search), search.level
+            return fair_victims(search, self._settings.fair_strategies)
+        return classical_victims(search)
 
     def _badness(self, score: _Score) -> tuple[int, int, int]:
         outcome, level = score

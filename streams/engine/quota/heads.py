@@ -66,7 +66,7 @@ class Heads:
             if known is None or known[0] != version or known[1] is not entry.gang:
                 queue, gang, shape = entry.queue, entry.gang, entry.shape
                 plan = shape.plan or plan_of(self._catalog, queue, shape)
-                found = in_first_flavors(queue, plan)
+                found = None if known and known[2].victims else in_first_flavors(queue, plan)
                 found = found or Nomination(queue, gang, plan, self._context.settings.queues).best()
                 known = shape.nominated = version, gang, found
             entry.assignment = known[2]

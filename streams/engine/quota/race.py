@@ -20,7 +20,7 @@ from streams.engine.quota.plan import plan_of
 # A queue's first head that is not barred: the cycle in which it has the turn, its standing in that
 # cycle, and what it would reserve. One that does not simply fit stands first, and has no usage.
 Chance = tuple[int, int, int, int, int, Queue, Usage | None]
-_REMEMBERED = 16  # amounts of room, for each queue
+_REMEMBERED = 32  # amounts of room, for each queue
 
 
 def run_race(outlook: bounds.Outlook, tree: Tree, queues: list[Queue]) -> list[Queue]:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Container
 from typing import NamedTuple
 
+import msgspec
+
 from streams.engine.quota.cells import Cell, Pair, Usage, add_usage
 from streams.engine.quota.holders import Holder, Reach, total_usage
 from streams.engine.quota.members import Queue
@@ -17,6 +19,16 @@ class Ground(NamedTuple):
 
 
 Victims = dict[Holder, Ground]  # in the order in which they were taken
+
+
+class Found(msgspec.Struct):
+    """What a search ends with. The numbers are those of the first contested pair."""
+
+    victims: Victims  # none, if it failed
+    freed: int  # what they hold
+    level: int  # once they are gone
+
+
 OWN = Ground(EvictionReason.IN_CLUSTER_QUEUE)
 RECLAIMED = Ground(EvictionReason.RECLAMATION)
 _ANYONE = Reach(math.inf)
@@ -52,7 +64,6 @@ class Search:
         "contested",
         "gang",
         "has_room",
-        "level",
         "queue",
         "usage",
     )
@@ -71,8 +82,6 @@ class Search:
         self._victims: Victims = {}
         self._strict, self._missing = False, 0
         self.has_room = False  # The gang would fit by now, were the attempt not strict.
-        # That of the first contested pair, with the victims gone if any were found.
-        self.level = self._tightest.source(usage[self._tightest]).height
 
     def begin(self, *, strict: bool = False) -> None:
         """A strict attempt must end within the queue's nominal quota."""
@@ -94,7 +103,7 @@ class Search:
             self.has_room = self._fits(strict=False)
         return self.has_room and (not self._strict or self._fits(strict=True))
 
-    def succeed(self) -> Victims:
+    def succeed(self) -> Found:
         """From the second-last back, spare each victim that the gang still fits beside."""
         victims, cell, shared = self._victims, self._tightest, self._shared_root()
         for holder in list(victims)[-2::-1]:
@@ -106,9 +115,12 @@ class Search:
             else:
                 add_usage(holder.usage, -1)
         add_usage(self.usage, -1)
-        self.level = cell.source(self.usage[cell]).height
-        add_usage(total_usage(victims))
-        return victims
+        level, held = cell.source(self.usage[cell]).height, total_usage(victims)
+        add_usage(held)
+        return Found(victims, sum([n for c, n in held.items() if c.pair == cell.pair]), level)
+
+    def nobody(self) -> Found:
+        return Found({}, 0, self._tightest.source(self.usage[self._tightest]).height)
 
     def fail(self) -> None:
         add_usage(total_usage(self._victims))

@@ -11,16 +11,17 @@ it gives no answer and the full search runs.
 """
 
 from collections.abc import Set
-from typing import NamedTuple
+
+import msgspec
 
 from streams.engine.quota.cells import Cell
 from streams.engine.quota.holders import Holder, Reach
 from streams.engine.quota.members import Loan, Loans, Queue
-from streams.engine.quota.search import OWN, RECLAIMED, Victims, foreign_reach, own_reach
+from streams.engine.quota.search import OWN, RECLAIMED, Found, Victims, foreign_reach, own_reach
 from streams.engine.rows import Gang
 
 
-class OwnVictims(NamedTuple):
+class OwnVictims(msgspec.Struct):
     """The fewest of a queue's own holders that free an amount. None, if all would not."""
 
     victims: Victims
@@ -35,10 +36,9 @@ _REMEMBERED = 64  # answers for each queue
 
 def tallied_victims(
     queue: Queue, gang: Gang, cell: Cell, amount: int, claimed: Set[Holder], loans: Loans
-) -> tuple[Victims, int] | None:
-    """For an amount that does not fit: the victims, and what those of its own queue free."""
-    root, reach = cell.parent, foreign_reach(queue, gang)
-    if root is not None and reach is not None:
+) -> Found | None:
+    """For an amount that does not fit."""
+    if cell.parent is not None and (reach := foreign_reach(queue, gang)):
         if not queue.tree.flat or queue.spec.preemption.borrow_within_cohort.policy != "Never":
             return None
         # It may take from others only if it is under its quota, and ends within it.
@@ -48,20 +48,22 @@ def tallied_victims(
             if not queue.tree.lends_all:
                 return None
             # Whoever were taken beyond what its own victims leave missing would be spared again.
-            missing = amount - own.freed - (root.quota - root.usage)
+            needed = amount - cell.parent.available()
             run: list[Loan] = []
-            if missing > 0:
-                run, missing = _reclaim(_loans_of(queue, root, loans), missing, reach, claimed)
+            if (missing := needed - own.freed) > 0:
+                others = _loans_of(queue, cell.parent, loans)
+                run, missing = _reclaim(others, missing, reach, claimed)
             if run or _has_others(queue, cell, reach, claimed):
                 if missing > 0:
-                    missing += own.freed
-                    own = _own_victims(queue, gang, cell, missing, claimed)
-                    if missing > own.leaving:
+                    rest = missing + own.freed
+                    own = _own_victims(queue, gang, cell, rest, claimed)
+                    if rest > own.leaving:
                         return None
-                    missing -= own.freed
-                return _spare(run, -missing) | own.victims, own.freed
+                    missing = rest - own.freed
+                victims, surplus = _spare(run, -missing)
+                return Found(victims | own.victims, needed + surplus, level=0)
     own = _own_victims(queue, gang, cell, amount - cell.available(), claimed)
-    return own.victims, own.freed
+    return Found(own.victims, own.freed, cell.source(amount - own.freed).height)
 
 
 def _has_others(queue: Queue, cell: Cell, reach: Reach, claimed: Set[Holder]) -> bool:
@@ -148,10 +150,10 @@ def _reclaim(
     return run, missing
 
 
-def _spare(run: list[Loan], surplus: int) -> Victims:
+def _spare(run: list[Loan], surplus: int) -> tuple[Victims, int]:
     victims = {holder: RECLAIMED for holder, _, _ in run}
     for holder, _, size in reversed(run):
         if size <= surplus:
             surplus -= size
             del victims[holder]
-    return victims
+    return victims, surplus
