@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from streams.engine.quota import flavors, parking
+from streams.engine.quota import flavors, waking
 from streams.engine.quota.cycle import Cycle
 from tests.simulation import variants
 from tests.simulation.crowds import Crowd
@@ -54,7 +54,7 @@ def test_the_crowds_take_the_shortcuts():
 
     trials = [trial_of(seed) for seed in SEEDS]
     with (
-        counted(parking, "run_race", bool),
+        counted(waking, "run_race", bool),
         counted(flavors, "tallied_victims", reclaims),
         variants.before(Cycle, "_take_turns_from_opening", note_opening),
     ):

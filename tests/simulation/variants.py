@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from streams.engine.nodes.index import NodeIndex
 from streams.engine.pools.entitlements import Entitlements
 from streams.engine.pools.gate import PoolGate
-from streams.engine.quota import bounds, fair, flavors, parking
+from streams.engine.quota import bounds, fair, flavors, waking
 from streams.engine.quota import plan as plans
 from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cycle import Cycle
@@ -19,6 +19,7 @@ from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.gate import QueueGate
 from streams.engine.quota.heads import Heads
 from streams.engine.quota.search import Search
+from streams.engine.quota.settling import Settler
 from streams.engine.suppression.walk import Suppression
 from streams.events.outputs import encode_output
 from tests.simulation.plain.placement import node_suits
@@ -82,7 +83,7 @@ def before(owner, name, step):
 def _every_tree_cycled():
     def unsettle(gate):
         # Under nodeFit a preemptor is tested against the nodes only when its own tree changes.
-        if gate._fit.mode == "none":
+        if gate._settler._fit.mode == "none":
             gate.unsettled.update(queue.tree for queue in gate.forest.queues.values())
 
     return before(QueueGate, "settle", unsettle)
@@ -209,10 +210,10 @@ def _others_taken_even_with_room():
 SHORTCUTS = {
     "bars": lambda: patch.object(bounds, "bars_against", lambda *_, **__: None),
     "idle trees": _every_tree_cycled,
-    "repeated cycles": lambda: patch.object(QueueGate, "_is_repeated", lambda *_: False),
+    "repeated cycles": lambda: patch.object(Settler, "_is_repeated", lambda *_: False),
     "kept nominations": _every_head_nominated_afresh,
     "first flavors": _every_flavor_scored,
-    "race": lambda: patch.object(parking, "run_race", lambda *_: []),
+    "race": lambda: patch.object(waking, "run_race", lambda *_: []),
     "openings": _every_turn_taken,
     "tally": lambda: patch.object(flavors, "tallied_victims", lambda *_: None),
     "one contested pair": lambda: patch.object(Nomination, "_decides_alone", lambda *_: False),

@@ -8,9 +8,10 @@ from streams.engine.nodes.fit import NodeFit
 from streams.engine.nodes.packing import demands_of
 from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cells import Usage, add_usage, fits
+from streams.engine.quota.draft import Draft
 from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.holders import total_usage
-from streams.engine.quota.members import Loans, Queue, Tree
+from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.order import (
     BLOCKED,
     DEFERRED,
@@ -25,7 +26,6 @@ from streams.engine.quota.order import (
     fair_order,
 )
 from streams.engine.quota.plan import plan_of
-from streams.engine.quota.search import Victims
 from streams.events.manifests.settings import QueueSettings
 
 
@@ -37,22 +37,16 @@ def checks_for(queue: Queue, flavors: list[dict[str, str]]) -> list[str]:
     return [r.name for r in rules if not r.on_flavors or not assigned.isdisjoint(r.on_flavors)]
 
 
-def _merge(into: Usage, usage: Usage) -> None:
-    for cell, amount in usage.items():
-        into[cell] = into.get(cell, 0) + amount
-
-
 class Opening(NamedTuple):
-    """A cycle's turns up to the last that laid a claim, and the claims. Nobody reserved in it.
+    """The turns of a cycle in which nobody reserved, up to the last that was promised anything.
 
-    Until the tree's holders change, a cycle that opens with the same nominations repeats them.
+    A turn depends only on the holders, its nomination and the turns before it. So until the tree's
+    holders change, a cycle that opens with the same nominations need not take those turns again.
     """
 
     nominations: list[Assignment]
     turns: list[Entry]
-    claimed: Victims
-    leaving: Usage
-    earmarked: Usage
+    draft: Draft
 
 
 class Cycle:
@@ -61,15 +55,13 @@ class Cycle:
     It works on the trees themselves, and leaves on them only the usage of those that reserve.
     """
 
+    __slots__ = ("_blocked", "_catalog", "_draft", "_fit", "_reserved", "_settings")
+
     def __init__(
         self, catalog: Catalog, settings: QueueSettings, fit: NodeFit, *, blocked: bool
     ) -> None:
         self._catalog, self._settings, self._fit = catalog, settings, fit
-        self._blocked, self._reserved, self._claims = blocked, False, 0
-        self._earmarked: Usage = {}  # on the trees for heads that do not reserve
-        self._claimed: Victims = {}
-        self._leaving: Usage = {}  # what those victims hold, which is off the trees
-        self._loans: Loans = {}
+        self._blocked, self._reserved, self._draft = blocked, False, Draft()
 
     def run(self, entries: list[Entry], only: Tree | None) -> list[Entry]:
         """Return the entries in the order of their turns. `only` is their tree, if it is one."""
@@ -80,10 +72,10 @@ class Cycle:
             turns = list(fair_order(entries, {})) if fair else classical_order(entries)
             self._take_turns_from_opening(only, turns)
         else:
-            order = fair_order(entries, self._leaving) if fair else classical_order(entries)
+            order = fair_order(entries, self._draft.leaving) if fair else classical_order(entries)
             turns = self._take_turns(order)
-        if self._earmarked or self._leaving:
-            self._show_real_usage(1)
+        if self._draft.promises:
+            self._draft.hide()
         return turns
 
     def _take_turns(self, order: Iterable[Entry]) -> list[Entry]:
@@ -94,41 +86,35 @@ class Cycle:
         return turns
 
     def _take_turns_from_opening(self, tree: Tree, turns: list[Entry]) -> None:
-        nominations, done = [entry.assignment for entry in turns], 0
-        last = tree.opening
-        if last and last.nominations == nominations[: len(last.turns)]:
+        nominations, draft, done = [entry.assignment for entry in turns], self._draft, 0
+        if (last := tree.opening) and last.nominations == nominations[: len(last.turns)]:
             for entry, before in zip(turns, last.turns, strict=False):
                 entry.assignment, entry.verdict = before.assignment, before.verdict
-            self._claimed, self._leaving = last.claimed.copy(), last.leaving.copy()
-            self._earmarked = last.earmarked.copy()
-            self._show_real_usage(-1)
+            draft.resume(last.draft)
             done = len(last.turns)
-        end, claims = done, self._claims
-        for number in range(done, len(turns)):
-            turns[number].verdict = self._take_turn(turns[number])
-            if self._claims != claims:
-                end, claims = number + 1, self._claims
+        end, promises = done, draft.promises
+        for number, entry in enumerate(turns[done:], done + 1):
+            entry.verdict = self._take_turn(entry)
+            if draft.promises != promises:
+                end, promises = number, draft.promises
         if end > done and not self._reserved and not self._blocked:
-            claimed = self._claimed, self._leaving, self._earmarked
-            tree.opening = Opening(nominations[:end], turns[:end], *claimed)
+            tree.opening = Opening(nominations[:end], turns[:end], draft)
 
     def _take_turn(self, entry: Entry) -> Verdict:
+        assignment, draft = entry.assignment, self._draft
         # 1. A victim pays for one preemptor only.
-        victims = entry.assignment.victims
-        if victims and not self._claimed.keys().isdisjoint(victims):
-            plan = plan_of(self._catalog, entry.queue, entry.shape)
-            nomination = Nomination(
-                entry.queue, entry.gang, plan, self._settings, self._claimed.keys(), self._loans
-            )
-            entry.assignment = nomination.again(entry.assignment)
-            if entry.assignment.fits:
-                self._earmark(entry.assignment.usage)
+        if assignment.victims and not draft.claimed.keys().isdisjoint(assignment.victims):
+            queue, claimed = entry.queue, draft.claimed.keys()
+            plan = plan_of(self._catalog, queue, entry.shape)
+            nomination = Nomination(queue, entry.gang, plan, self._settings, claimed, draft.loans)
+            assignment = entry.assignment = nomination.again(assignment)
+            if assignment.fits:
+                draft.earmark(assignment.usage)
                 return DEFERRED
-        assignment = entry.assignment
         # 2. and 3. No way in. It keeps what it could not reclaim later from those behind it.
         if not assignment.succeeds:
             if assignment.possible and entry.queue.spec.preemption.reclaim_within_cohort != "Any":
-                self._earmark(self._kept_back(assignment))
+                draft.earmark(self._kept_back(assignment))
             return NO_QUOTA
         # 4. and 5. It goes ahead, unless earlier heads have taken what it counted on.
         if assignment.victims:
@@ -139,23 +125,20 @@ class Cycle:
 
     def _fits_beside_victims(self, usage: Usage) -> bool:
         """They hold their quota until they stop, and no reservation may overcommit meanwhile."""
-        if not (self._leaving and self._reserved):  # Then that is how it was nominated.
+        # Until somebody reserves, the real usage is the one that it was nominated against.
+        if not (self._draft.claimed and self._reserved):
             return True
-        self._show_real_usage(1)
+        self._draft.hide()
         result = fits(usage)
-        self._show_real_usage(-1)
+        self._draft.show()
         return result
-
-    def _show_real_usage(self, sign: int) -> None:
-        add_usage(self._leaving, sign)
-        add_usage(self._earmarked, -sign)
 
     def _kept_back(self, assignment: Assignment) -> Usage:
         """Up to its nominal quota or, if it would borrow, up to its borrowing limit."""
         kept = {}
         for cell, amount in assignment.usage.items():
             limit = cell.ceiling if assignment.level else cell.nominal
-            used = cell.usage + self._leaving.get(cell, 0)
+            used = cell.usage + self._draft.leaving.get(cell, 0)
             kept[cell] = amount if limit is None else max(min(amount, limit - used), 0)
         return kept
 
@@ -166,9 +149,7 @@ class Cycle:
         if not (enough := fits(assignment.usage)) or not self._nodes_would_hold(entry):
             add_usage(held)
             return NO_NODES if enough else SKIPPED
-        self._earmark(assignment.usage, held)
-        self._claimed.update(assignment.victims)
-        _merge(self._leaving, held)
+        self._draft.preempt(assignment.usage, assignment.victims, held)
         return PREEMPTS
 
     def _nodes_would_hold(self, entry: Entry) -> bool:
@@ -176,14 +157,14 @@ class Cycle:
         assignment = entry.assignment
         if self._fit.mode == "none" or checks_for(entry.queue, assignment.flavors):
             return True
-        leaving = [holder.gang for holder in (*assignment.victims, *self._claimed)]
+        leaving = [holder.gang for holder in (*assignment.victims, *self._draft.claimed)]
         demands = demands_of(self._catalog, entry.gang, assignment.counts, assignment.flavors)
         return self._fit.find(demands, without=leaving) is not None
 
     def _reserve(self, entry: Entry) -> Verdict:
         gang, assignment = entry.gang, entry.assignment
         if self._blocked:
-            self._earmark(assignment.usage)
+            self._draft.earmark(assignment.usage)
             return BLOCKED
         # Fit is the last test, so a gang with checks or a pool ahead of it takes that test later.
         if self._fit.mode != "none" and gang.pool is None:
@@ -193,20 +174,7 @@ class Cycle:
                 if spots is None:
                     return NO_NODES
                 self._fit.keep(gang, spots)
-        self._add(assignment.usage, {})
+        self._draft.reserve(assignment.usage)
         self._reserved = True
         self._blocked = self._settings.blocks_admission
         return RESERVES
-
-    def _earmark(self, usage: Usage, freed: Usage | None = None) -> None:
-        self._add(usage, freed or {})
-        _merge(self._earmarked, usage)
-        self._claims += 1
-
-    def _add(self, usage: Usage, freed: Usage) -> None:
-        """`freed` is what this turn's victims have just given up."""
-        if self._loans:
-            for cell, amount in usage.items():
-                if cell.usage + freed.get(cell, 0) <= cell.quota < cell.usage + amount:
-                    self._loans.clear()  # The queue starts to borrow, and its holders are missing.
-        add_usage(usage)

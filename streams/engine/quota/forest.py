@@ -124,7 +124,7 @@ class Forest:
                 for pair in tree.root.cells:
                     lendable = member.lendable.get(pair[1], 0) + member.cell(pair).potential
                     member.lendable[pair[1]] = lendable
-        tree.flat = len(tree.cohorts) == 1
+        tree.flat = tree.yielding = len(tree.cohorts) == 1
         tree.holders = Ranking(h for queue in tree.queues for h in queue.holders.by_id.values())
         for queue in tree.queues:
             tree.yielding &= (

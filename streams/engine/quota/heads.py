@@ -47,7 +47,7 @@ class Heads:
         # Turns matter only to a head that succeeds.
         if not hopeful or not self._nominate(tree, hopeful):
             turns, refused = [], hopeful + hindering
-        elif tree.yielding and tree.flat:
+        elif tree.yielding:  # Nor does one that fails matter to the others.
             turns = [entry for entry in hopeful if entry.assignment.succeeds]
             refused = [entry for entry in hopeful if not entry.assignment.succeeds]
         else:
@@ -66,6 +66,7 @@ class Heads:
             if known is None or known[0] != version or known[1] is not entry.gang:
                 queue, gang, shape = entry.queue, entry.gang, entry.shape
                 plan = shape.plan or plan_of(self._catalog, queue, shape)
+                # Whoever needed victims last time will hardly fit now.
                 found = None if known and known[2].victims else in_first_flavors(queue, plan)
                 found = found or Nomination(queue, gang, plan, self._context.settings.queues).best()
                 known = shape.nominated = version, gang, found

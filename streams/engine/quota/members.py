@@ -138,7 +138,8 @@ class Tree:
         self.root = root
         self.flat = False  # It has exactly one cohort.
         self.lends_all = True  # Nobody has guaranteed quota.
-        self.yielding = True  # A head that gets nothing keeps neither quota nor its queue's turn.
+        # It is flat, and a head that gets nothing keeps neither quota nor its queue's turn.
+        self.yielding = False
         self.holders = Ranking()  # of all its queues
         self.loans: Loans = {}  # as far as asked since the holders changed
         self.opening: Opening | None = None

@@ -1,21 +1,17 @@
 """Which waiting gangs are ready and which are parked, and waking them."""
 
-import math
-
 from streams.engine.catalog import Catalog
 from streams.engine.context import Context
 from streams.engine.quota import bounds
-from streams.engine.quota.cells import Cell
 from streams.engine.quota.forest import Forest
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.order import Entry
-from streams.engine.quota.race import run_race
 from streams.engine.quota.telling import Teller
+from streams.engine.quota.waking import worth_waking
 from streams.engine.rows import Gang, Parked
 
 _REMEMBERED_NAMESPACES = 1024
-_RACE_FROM = 3  # Fewer queues than this are quicker to wake.
 
 
 class Parking:
@@ -50,6 +46,12 @@ class Parking:
             self._teller.parked(queue, shape)
             if gang.id in shape.strays:
                 self.bar(queue, gang)
+
+    def withdraw(self, queue: Queue, gang: Gang) -> None:
+        """It leaves the line for good, and with it any claim on the turn."""
+        self.leave(queue, gang)
+        if gang.sticky:
+            self.stick(queue, None)
 
     def leave(self, queue: Queue, gang: Gang) -> None:
         self._teller.left(gang)
@@ -126,23 +128,12 @@ class Parking:
                 self._context.save(gang)
 
     def wake(self, tree: Tree, *, quota_decides: bool) -> None:
-        """Ready the tree's parked shapes, except in queues where all would only park again.
-
-        `quota_decides` says that a gang which has the quota is sure to reserve it.
-        """
+        """Ready the tree's parked shapes, except in queues where all would only park again."""
         fair = self._context.settings.queues.fair_sharing
-        outlook, parked = bounds.Outlook(self._catalog, fair), list(tree.parked.values())
-        queues = _not_barred(outlook, parked)
-        if len(queues) >= _RACE_FROM and quota_decides and tree.flat and tree.yielding and not fair:
-            winners = run_race(outlook, tree, [*{*queues, *tree.ready.values()}])
-            for queue in winners:
-                self.wake_queue(queue)
-            if winners:
-                queues = _not_barred(outlook, [queue for queue in queues if queue not in winners])
-        for queue in queues:
-            if not _stays_parked(outlook, queue):
-                self.wake_queue(queue)
-        if tree.flat and tree.yielding:
+        outlook = bounds.Outlook(self._catalog, fair)
+        for queue in worth_waking(outlook, tree, quota_decides=quota_decides):
+            self.wake_queue(queue)
+        if tree.yielding:
             return
         # The heads of the rest get nothing, but could hinder another's in the same cycle.
         bystanders = [queue for queue in tree.parked.values() if not bounds.is_inert(queue, fair)]
@@ -201,32 +192,3 @@ class Parking:
             )
             selected = queue.selected[namespace] = selector is not None and selector.matches(labels)
         return selected
-
-
-def _not_barred(outlook: bounds.Outlook, queues: list[Queue]) -> list[Queue]:
-    """Leave out the queues that were found to stay parked, if the same bars still stand."""
-    left = []
-    for queue in queues:
-        if queue.bars is None:
-            left.append(queue)
-            continue
-        for cell, needed in queue.bars:
-            if outlook[cell] >= needed:
-                left.append(queue)
-                break
-    return left
-
-
-def _stays_parked(outlook: bounds.Outlook, queue: Queue) -> bool:
-    """Whether every shape would only park again, leaving the line exactly as it is."""
-    line = queue.line
-    if not 0 < len(line.parked) == len(line.shapes) or line.head() or any(line.parked.values()):
-        return False
-    lowest: dict[Cell, float] = {}
-    for shape in reversed(line.shapes):  # The last in line tend to be the first to fit.
-        if (bars := bounds.bars_against(outlook, queue, shape)) is None:
-            return False
-        for cell, needed in bars:
-            lowest[cell] = min(needed, lowest.get(cell, math.inf))
-    queue.bars = list(lowest.items())
-    return True

@@ -6,7 +6,7 @@ worked out first, and the other queues are judged by the room that the winners l
 little for any of a queue's shapes, waking it would change nothing: within a settling, room grows
 only with another wake-up.
 
-This holds in one cohort of `yielding` queues, in classical order, with no test after the quota.
+This holds in a `yielding` tree, in classical order, with no test after the quota.
 """
 
 from heapq import heapify, heappop
