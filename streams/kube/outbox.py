@@ -20,8 +20,8 @@ from streams.kafka import topics
 from streams.kafka.client import Connection, KafkaFailed, Publisher, Unreachable
 from streams.kafka.closing import close_producer
 from streams.kafka.formats import FORMAT, require_known_format
+from streams.kafka.patches import never_repeat_end_of_transaction, patch_aiokafka
 from streams.kafka.reading import read_to_end
-from streams.worker import libraries
 
 # A transaction that a killed bridge leaves open holds up its partitions, so it must expire soon.
 _TRANSACTION_S = 15
@@ -124,7 +124,7 @@ async def _to_its_end(commit: Coroutine[Any, Any, None]) -> None:
 @asynccontextmanager
 async def open_outbox(connection: Connection, cluster: str) -> AsyncIterator[Outbox]:
     """Fence the cluster's last bridge, then read what it committed."""
-    libraries.patch_aiokafka()
+    patch_aiokafka()
     shards = await connection.shards(*topics.INPUTS, topics.KUBE)
     place = TopicPartition(connection.topic(topics.KUBE), topics.partition_of(cluster, shards))
     producer = AIOKafkaProducer(
@@ -136,7 +136,7 @@ async def open_outbox(connection: Connection, cluster: str) -> AsyncIterator[Out
         max_request_size=topics.MAX_MESSAGE_BYTES,
         compression_type="zstd",
     )
-    libraries.never_repeat_end_of_transaction(producer)
+    never_repeat_end_of_transaction(producer)
     try:
         await asyncio.wait_for(producer.start(), _STALL_S)
         rows = await _read_rows(connection, cluster, place)

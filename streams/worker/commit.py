@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaProducer
 from streams.kafka import topics
 from streams.kafka.closing import close_producer
 from streams.kafka.connection import Connection
-from streams.worker import libraries
+from streams.kafka.patches import never_repeat_end_of_transaction
 from streams.worker.batch import Batch, Record
 
 _BATCH_BYTES = 900_000
@@ -32,7 +32,7 @@ class Committer:
             max_batch_size=_BATCH_BYTES,
             compression_type="zstd",  # aiokafka runs lz4 at a level that costs ten times as much.
         )
-        libraries.never_repeat_end_of_transaction(self._producer)
+        never_repeat_end_of_transaction(self._producer)
 
     async def start(self) -> None:
         """Fence the shard's last owner, and end the transaction that it left open."""

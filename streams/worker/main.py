@@ -12,8 +12,10 @@ from aiokafka.errors import KafkaError
 from streams import __version__
 from streams.kafka.admin import check_topics, pin_partitions
 from streams.kafka.connection import Connection
+from streams.kafka.header_names import accept_any_header_name
+from streams.kafka.patches import patch_aiokafka
 from streams.memory import collect_less_often
-from streams.worker import libraries, logs, web
+from streams.worker import logs, web
 from streams.worker.tasks import run_together
 from streams.worker.worker import Worker
 
@@ -34,7 +36,8 @@ def run_worker(connection: Connection, options: Options) -> None:
 
     Either way Faust's thread is still there afterwards, so end the process with `os._exit`.
     """
-    libraries.patch_aiokafka()
+    patch_aiokafka()
+    accept_any_header_name()
     collect_less_often()
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # For the consumer's thread too.
     asyncio.new_event_loop().run_until_complete(_until_signalled(connection, options))

@@ -12,9 +12,9 @@ from streams.kafka.connection import Connection, KafkaFailed
 from streams.worker import logs
 from streams.worker.commit import Committer
 from streams.worker.decider import Decider, EngineBug, Source
+from streams.worker.group import Group
 from streams.worker.held import release_held
 from streams.worker.inbox import Inbox
-from streams.worker.libraries import Group
 from streams.worker.metrics import ShardStats
 from streams.worker.restore import READER_OPTIONS, restore
 from streams.worker.shard import Shard

@@ -13,8 +13,9 @@ from streams.kafka import topics
 from streams.kafka.admin import HOW_TO_GROW
 from streams.kafka.connection import Connection
 from streams.worker import logs
+from streams.worker.fetching import Poll
+from streams.worker.group import Group
 from streams.worker.inbox import Fetched
-from streams.worker.libraries import Group, Poll
 from streams.worker.ownership import Context, Ownership
 from streams.worker.shard import Shard
 from streams.worker.tasks import run_together

@@ -6,6 +6,7 @@ The product has no switch for any of this: the wrapper patches aiokafka and the 
 import asyncio
 import os
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from tests.support.workers import WorkerProcess
 
 # After step 1 of the commit; amid step 2; after step 3; amid step 4; after step 4.
 COMMIT_STEPS = ("cut", "sending", "sent", "committing", "committed")
+SPIN_S = 8  # Well past the session timeout.
 ROOT = Path(__file__).parents[2]
 
 
@@ -47,7 +49,7 @@ class FaultyWorker(WorkerProcess):
         super().__init__(connection, log, *arguments, env=env, module="tests.worker.faulty")
 
     def arm(self, action, step):
-        """At its next `step`: kill, freeze, or fail the request."""
+        """At its next `step`: kill, freeze, spin, or fail the request."""
         self._plan.with_suffix(".new").write_text(f"{action} {step}")
         self._plan.with_suffix(".new").rename(self._plan)
 
@@ -81,9 +83,18 @@ def _reach(step):
         return False
     if planned != step or not _remove(plan):
         return False
-    if action != "fail":
+    if action == "spin":
+        _spin()
+    elif action != "fail":
         os.kill(os.getpid(), {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[action])
     return action == "fail"
+
+
+def _spin():
+    """Hold the interpreter as a very long event would."""
+    until = time.monotonic() + SPIN_S
+    while time.monotonic() < until:
+        sum(range(1000))
 
 
 def _around(owner, method, before=None, after=None):

@@ -15,6 +15,7 @@ from tests.support.checker import read_journal, verify, wait_until_decided
 from tests.support.commands import SLUICE, as_lines, sluice
 from tests.support.wire import Sender, admin_client, read_outputs, read_topic, wait_for_outputs
 from tests.support.workload import applied, workload
+from tests.worker.faulty import FaultyWorker
 from tests.worker.stories import cluster_on, gang, one_cluster_each, room, snapshot
 
 ALIBABA = Path(__file__).parents[3] / "shared/traces/alibaba_events.py"
@@ -197,3 +198,22 @@ def test_a_cluster_far_behind_does_not_hold_up_another_shard(connection, start_w
 
     assert worker.metric("sluice_events_total", shard="0") < 100_000
     assert len(worker.logged("shards assigned")) == 1
+
+
+def test_a_worker_that_computes_past_its_session_timeout_stays_in_the_group(
+    connection, start_worker
+):
+    worker = start_worker(connection, kind=FaultyWorker).wait_until_ready()
+    before = members_of(connection)
+    worker.suffer("spin", "agent")
+    Sender(connection).send([*room(), gang("late")], "tasks")
+    wait_for_outputs(connection, "gang.admitted", 1)
+
+    assert members_of(connection) == before != []
+    assert len(worker.logged("shards assigned")) == 1
+
+
+def members_of(connection):
+    admin = admin_client(connection)
+    group = admin.describe_consumer_groups([connection.prefix])[connection.prefix].result(30)
+    return [member.member_id for member in group.members]

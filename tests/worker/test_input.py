@@ -1,7 +1,13 @@
 """Records as producers really send them, and records past the limits."""
 
+import asyncio
 import base64
 import json
+
+import aiokafka.producer
+import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from streams.kafka.records import MAX_OUTPUT_BYTES
 from tests.support.broker import new_topics, wait_for
@@ -63,6 +69,40 @@ def test_cloud_events_in_either_mode_and_tombstones(connection, start_worker):
     assert worker.stop() == 0
     journalled = [("tasks", None, event.raw) for event in read_journal(connection)["default"]]
     assert check(gather_evidence(connection), journalled)["events"] == 5
+
+
+class Latin(str):
+    def encode(self, *_):
+        return super().encode("latin-1")
+
+
+@pytest.mark.parametrize("codec", [None, "gzip"])
+def test_a_header_whose_name_is_not_utf8_is_no_obstacle(
+    connection, start_worker, monkeypatch, codec
+):
+    """Only a producer in pure Python can be made to write one."""
+    for module in (aiokafka.producer.producer, aiokafka.producer.message_accumulator):
+        monkeypatch.setattr(module, "DefaultRecordBatchBuilder", _DefaultRecordBatchBuilderPy)
+    options = {"compression_type": codec, "transactional_id": f"{connection.prefix}-odd"}
+
+    async def send(transactions):
+        async with AIOKafkaProducer(bootstrap_servers=connection.brokers, **options) as producer:
+            for names, commit in transactions:
+                await producer.begin_transaction()
+                for name in names:
+                    value, headers = json.dumps(gang(name)).encode(), [(Latin(name), b"")]
+                    await producer.send(
+                        connection.topic("tasks"), value, b"default", headers=headers
+                    )
+                await producer.flush()
+                await (producer.commit_transaction if commit else producer.abort_transaction)()
+
+    Sender(connection).send(room(), "tasks")
+    asyncio.run(send([("a", True), ("x", False), ("béc", True), ("ÿz", False), ("d", True)]))
+    start_worker(connection)
+    assert admitted(connection, 5) == list("abécd")
+    positions = [int(output["cause"]) for output in read_outputs(connection, "gang.admitted")]
+    assert positions == list(range(len(room()) + 1, len(room()) + 6))
 
 
 def test_huge_records_and_outputs_do_not_wedge_a_shard(connection, start_worker):

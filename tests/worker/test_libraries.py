@@ -1,4 +1,4 @@
-"""Why each workaround in `streams.worker.libraries` is there.
+"""Why each workaround for Faust and aiokafka is there.
 
 Where a test shows the library's own behaviour too, an upgrade that mends it fails that half, and
 the workaround can go. Those that need a whole worker are tested with one:
@@ -6,6 +6,7 @@ the workaround can go. Those that need a whole worker are tested with one:
 | Workaround | Test |
 |---|---|
 | read committed input | test_input: only a producer's committed transactions count |
+| header names | test_input: a header whose name is not UTF-8 |
 | restore of our own | test_stored_state: a restore after compaction, with aborted transactions |
 | seek at each poll | test_faults: workers come and go |
 | dated end offsets | here, and test_time: a worker that was frozen |
@@ -36,9 +37,10 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import BrokerMetadata
 
+from streams.kafka import patches
 from streams.kafka.closing import close_producer
 from streams.kafka.connection import Connection
-from streams.worker import libraries
+from streams.worker import fetching
 from streams.worker.tasks import run_together
 from tests.support.broker import new_topics, wait_for
 from tests.support.wire import Sender, admin_client
@@ -54,7 +56,7 @@ def patch_aiokafka(monkeypatch):
         (AIOKafkaClient, "_metadata_update"),
     ]:
         monkeypatch.setattr(owner, name, getattr(owner, name))  # Undone after the test.
-    return libraries.patch_aiokafka
+    return patches.patch_aiokafka
 
 
 def test_an_empty_control_batch_is_passed_over(patch_aiokafka):
@@ -144,7 +146,7 @@ def test_a_commit_without_an_answer_is_not_asked_for_again(connection, guarded, 
             connection, EndTxnRequest, RequestTimedOutError, times=1
         )
         if guarded:
-            libraries.never_repeat_end_of_transaction(producer)
+            patches.never_repeat_end_of_transaction(producer)
         await producer.send_and_wait(connection.topic("decisions"), b"x")
         [outcome] = await asyncio.gather(producer.commit_transaction(), return_exceptions=True)
         await close_producer(producer)
@@ -171,11 +173,11 @@ def test_a_producer_that_cannot_send_can_still_be_closed(connection):
 
 def test_an_answer_is_as_old_as_its_request(monkeypatch):
     state = SimpleNamespace(position=5, lso=5, timestamp=None)
-    cursor = libraries._Cursor(state, answered_ms=1_000)
+    cursor = fetching._Cursor(state, answered_ms=1_000)
 
     def complete_when_answered_at(now_ms):
         state.timestamp = now_ms
-        monkeypatch.setattr(libraries, "_now_ms", lambda: now_ms)
+        monkeypatch.setattr(fetching, "_now_ms", lambda: now_ms)
         return cursor.fetched(5, []).complete
 
     # The process is frozen between the first two answers.
