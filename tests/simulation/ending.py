@@ -36,9 +36,18 @@ def _victims_overtake(books, outputs):
         elastic = any("minCount" in task for task in books.gangs[name].tasks)
         return name not in admitted and (elastic or books.setting("queues.fairSharing"))
 
-    return bool(evictions) and all(
-        output["reason"].startswith("InCohort") and is_overtaken(output["preemptor"])
-        for output in evictions
+    def loses_what_it_frees(output):
+        """Within its queue, and to a borrower from whom the victim then reclaims."""
+        return output["preemptor"] not in admitted and output["gang"] in reclaimers
+
+    reclaimers = {o["preemptor"] for o in evictions if o["reason"] == "InCohortReclamation"}
+    within = [output for output in evictions if output["reason"] == "InClusterQueue"]
+    displaced = {output["gang"] for output in within}
+    across = [output for output in evictions if output["reason"].startswith("InCohort")]
+    return (
+        0 < len(evictions) == len(within) + len(across)
+        and all(map(loses_what_it_frees, within))
+        and all(o["preemptor"] in displaced or is_overtaken(o["preemptor"]) for o in across)
     )
 
 

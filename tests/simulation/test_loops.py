@@ -1,10 +1,7 @@
 """The smallest cases in which the rules evict for ever: the victim overtakes its preemptor."""
 
-import pytest
-
 from tests.simulation.events import applied, queue, submitted
 from tests.simulation.run import replay
-from tests.simulation.trial import Violation
 
 FLAVOR = applied("ResourceFlavor", "f")
 RECLAIMS = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
@@ -53,6 +50,5 @@ def test_a_borrower_takes_what_was_freed_within_a_queue_and_its_victim_reclaims_
             submitted("large", {"cpu": 2}, queue="b", priority=1),
         ]
 
-    with pytest.raises(Violation, match="evictions_stop"):
-        replay(events(borrower_priority=2))
+    assert replay(events(borrower_priority=2)).looped
     assert not replay(events(borrower_priority=0)).looped

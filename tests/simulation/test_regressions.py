@@ -53,3 +53,18 @@ def test_a_dry_run_names_a_victim_that_was_still_waiting_for_its_checks():
     )
     named = [(o["gang"], o["cause"]) for o in outputs if o["type"] == "evict.gang"]
     assert named == [("victim", "ready")]
+
+
+def test_a_gang_parked_for_nodes_is_told_so_after_the_quota_has_gone_too():
+    pair = [{"name": "main", "count": 2, "requests": {"cpu": 1}}]
+    outputs = outputs_of(
+        applied("Settings", "settings", nodeFit="shape"),
+        node("n", cpu=1),
+        applied("ResourceFlavor", "f"),
+        queue("a", {"f": {"cpu": 0}}, cohortName="org"),
+        queue("b", {"f": {"cpu": 2}}, cohortName="org"),
+        submitted("too-large", {"cpu": 2}, queue="a"),
+        submitted("owner", {}, queue="b", tasks=pair),
+        submitted("as-large", {"cpu": 2}, queue="a"),
+    )
+    assert next(o["reason"] for o in outputs if o.get("gang") == "as-large") == "NoNodeFits"

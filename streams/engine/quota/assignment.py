@@ -45,9 +45,6 @@ class Assignment(msgspec.Struct, eq=False):
         return self._flavors
 
 
-IMPOSSIBLE = Assignment([], succeeds=False, possible=False)
-
-
 def in_first_flavors(queue: Queue, plan: Plan) -> Assignment | None:
     """The nomination, if each scan would stop at its first flavor because the gang fits there."""
     if plan.first is None:

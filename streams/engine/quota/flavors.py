@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from enum import IntEnum
 
-from streams.engine.quota.assignment import IMPOSSIBLE, Assignment, in_first_flavors
+from streams.engine.quota.assignment import Assignment, in_first_flavors
 from streams.engine.quota.cells import Cell, Pair, Usage
 from streams.engine.quota.classical import classical_victims
 from streams.engine.quota.fair import fair_victims
@@ -87,7 +87,7 @@ class Nomination:
                 height = found.level
                 contested.append(cell.pair)
             else:
-                return IMPOSSIBLE
+                return Assignment(plan.counts, succeeds=False, possible=False)
             if height > level:
                 level = height
         picks, usage = plan.first or [], plan.usage

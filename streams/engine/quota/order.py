@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from operator import attrgetter
 
-from streams.engine.quota.assignment import IMPOSSIBLE, Assignment
+from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cells import Usage, add_usage
 from streams.engine.quota.line import Place, Shape
 from streams.engine.quota.members import Cohort, Member, Queue
@@ -24,6 +24,7 @@ class Verdict(Enum):
 
 # Every head of every cycle is compared with these, and a name is found sooner than a member.
 NO_QUOTA, NO_NODES, SKIPPED, DEFERRED, PREEMPTS, BLOCKED, RESERVES = Verdict
+_NOT_NOMINATED = Assignment([], succeeds=False, possible=False)
 
 
 @dataclass(slots=True, eq=False)
@@ -34,7 +35,7 @@ class Entry:
     place: Place
     gang: Gang
     shape: Shape
-    assignment: Assignment = IMPOSSIBLE
+    assignment: Assignment = _NOT_NOMINATED
     verdict: Verdict = NO_QUOTA
 
 

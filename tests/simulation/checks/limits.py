@@ -44,6 +44,12 @@ def within_entitlement(step):
             continue
         loads = books.loads(facts)
         entitled = step.entitled_at(loads, stored)
+        # A gang that found no nodes in this round still had its demand when the round began.
+        unplaced = {n: step.before.get(n) for n, fact in facts.items() if fact.stage == "nodes"}
+        if in_lanes := {n: fact for n, fact in unplaced.items() if fact and fact.lane}:
+            earlier = step.entitled_at(books.loads(facts | in_lanes), stored)
+            for key in list(earlier):
+                entitled[key] |= earlier[key]
         for resource in gang.size(facts[name]):
             limits = pool_limits(books, gang, resource, entitled)
             if gang.revocable and resource == "cpu" and not stored:
