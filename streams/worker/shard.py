@@ -14,8 +14,6 @@ from streams.worker.inbox import Fetched, Inbox
 from streams.worker.metrics import ShardStats
 from streams.worker.state import POSITION_KEY, Position, encode
 
-_TURN_S = 0.02  # For how long one shard decides before the others, and the commits, get a turn.
-
 
 class Shard:
     def __init__(self, decider: Decider, inbox: Inbox, stats: ShardStats) -> None:
@@ -38,13 +36,13 @@ class Shard:
     def can_decide(self) -> bool:
         return self.has_room and not self.paused and self.inbox.ready
 
-    def take_turn(self, fetched: Mapping[str, Fetched]) -> None:
-        """Accept what was fetched, and decide for a short while."""
+    def take_turn(self, fetched: Mapping[str, Fetched], turn_s: float) -> None:
+        """Accept what was fetched, and decide for that long at most."""
         self.inbox.accept(fetched)
         with self.staging():
             if self.can_decide:
                 take, batch = self.decider.take, self.decider.batch
-                until = time.perf_counter() + _TURN_S
+                until = time.perf_counter() + turn_s
                 for record in self.inbox.take():
                     take(arrival_of(record))
                     if batch.full or time.perf_counter() > until:

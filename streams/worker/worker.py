@@ -20,6 +20,8 @@ from streams.worker.ownership import Context, Ownership
 from streams.worker.shard import Shard
 from streams.worker.tasks import run_together
 
+_TURN_S = 0.02  # For how long one shard decides before the others, and the commits, get a turn.
+_SHORT_TURN_S = 0.004
 _IDLE_POLL_S = 0.05
 _BUSY_POLL_S = 0.005
 _GATHER_S = 0.003
@@ -113,9 +115,12 @@ class Worker:
         fetched: defaultdict[int, dict[str, Fetched]] = defaultdict(dict)
         for tp, part in poll.fetched.items():
             fetched[tp.partition][self._names[tp.topic]] = part
+        # Each step of a commit waits for a turn to end. A shard that keeps up should not pay that
+        # for one that is behind.
+        hurry = any(shard.committing and not shard.inbox.waiting for shard in shards.values())
         if not self._stopping:
             for partition, shard in shards.items():
-                shard.take_turn(fetched[partition])
+                shard.take_turn(fetched[partition], _SHORT_TURN_S if hurry else _TURN_S)
 
     def _can_gather(self) -> bool:
         """A commit is under way and nothing is behind, so polls would only compete with it."""

@@ -7,13 +7,14 @@ from pathlib import Path
 import orjson
 
 from tests.benchmarks.events import as_lines
-from tests.benchmarks.figures import Figure
+from tests.benchmarks.figures import Figure, Reading
 from tests.benchmarks.recount import check_sequence
 from tests.benchmarks.running import SluiceRun, floor_s
 
 SCENARIOS = Path(__file__).parents[1] / "conformance"
 # The target, and how many clusters repeat the scenario.
 LOADS = {"load-deep": (20, 3), "load-wide": (20, 7), "load-fair": (40, 5)}
+_PART, _FLOOR_S = 1_000, 0.03  # Lines, and for how long the floor is repeated over them.
 
 
 def steps_of(name):
@@ -38,17 +39,21 @@ def run(lab):
 
 
 def against_the_floor(lab, what, lines, target, check):
-    """The floor is taken before and after, in case the machine's speed drifts."""
-    floor_before_s = floor_s(lines, 0.3 * lab.scale)
+    """The two take turns, part by part, because a shared machine's speed drifts within seconds."""
+    each, floor_sum_s = lines.splitlines(keepends=True), 0
     with SluiceRun() as sluice, lab.profile(sluice.pid) as profile:
-        cost = sluice.feed(lines)
-    floor_mean_s = (floor_before_s + floor_s(lines, 0.3 * lab.scale)) / 2
-    clusters, count = sluice.outputs(), lines.count(b"\n")
+        before = Reading.of(sluice.pid)
+        for start in range(0, len(each), _PART):
+            part = b"".join(each[start : start + _PART])
+            floor_sum_s += floor_s(part, _FLOOR_S)
+            sluice.feed(part)
+        cost = Reading.of(sluice.pid) - before
+    clusters, count = sluice.outputs(), len(each)
     assert clusters
     for outputs in clusters.values():
         check(outputs)
     details = {"events": count, "outputs": sum(map(len, clusters.values()))}
-    per_event = [1e6 * cost.cpu_s / count, "µs/event", 1e6 * floor_mean_s / count]
+    per_event = [1e6 * cost.cpu_s / count, "µs/event", 1e6 * floor_sum_s / count]
     return Figure(what, *per_event, at_most=target, details=details, profile=profile, **cost.costs)
 
 

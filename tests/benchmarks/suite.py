@@ -10,6 +10,7 @@ from statistics import mean
 
 from streams.memory import collect_less_often
 from tests.benchmarks import (
+    behind,
     flat,
     growth,
     kueue,
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "7": growth.run,
     "8": takeover.run,
     "scaling": scaling.run,
+    "behind": behind.run,
     "flat": flat.run,
 }
 INPUTS = {

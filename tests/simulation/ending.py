@@ -21,20 +21,24 @@ def let_evictions_stop(trial):
         # A holder that was never admitted is preempted with no command, and then reserves again.
         losses.update(o["gang"] for o in outputs if o["type"] in ("evict.gang", "gang.reserved"))
         if max(losses.values(), default=0) > _MOST_EVICTIONS:
-            if not _victims_overtake(trial.books, heard[len(heard) // 2 :]):
+            if not _victims_overtake(trial, heard[len(heard) // 2 :]):
                 raise Violation("evictions_stop", losses.most_common(4))
             return True
     return False
 
 
-def _victims_overtake(books, outputs):
+def _victims_overtake(trial, outputs):
     """Whether these are the loops of test_loops.py, in which the preemptor never starts."""
+    books, queues = trial.books, {n: row.queue for n, row in trial.store.tables["gangs"].items()}
     evictions = [output for output in outputs if output["type"] == "evict.gang"]
     admitted = {output["gang"] for output in outputs if output["type"] == "gang.admitted"}
 
     def is_overtaken(name):
-        elastic = any("minCount" in task for task in books.gangs[name].tasks)
-        return name not in admitted and (elastic or books.setting("queues.fairSharing"))
+        tasks = books.gangs[name].tasks
+        elastic = any("minCount" in task for task in tasks)
+        groups = books.spec("ClusterQueue", queues[name])["resourceGroups"]
+        may_choose = elastic or any(len(group["flavors"]) > 1 for group in groups)
+        return name not in admitted and (may_choose or books.setting("queues.fairSharing"))
 
     def loses_what_it_frees(output):
         """Within its queue, and to a borrower from whom the victim then reclaims."""

@@ -10,14 +10,18 @@ def node(name, **allocatable):
     return {"type": "node.updated", "name": name, "allocatable": allocatable}
 
 
-def queue(name, flavors, **spec):
-    """`flavors` gives each flavor's nominal quota by resource."""
+def queue(name, *groups, **spec):
+    """Each group gives each of its flavors' nominal quota by resource."""
+    listed = [*map(_group, groups)]
+    return applied("ClusterQueue", name, resourceGroups=listed, namespaceSelector={}, **spec)
+
+
+def _group(flavors):
     listed = [
         {"name": flavor, "resources": [{"name": r, "nominalQuota": n} for r, n in quotas.items()]}
         for flavor, quotas in flavors.items()
     ]
-    group = {"coveredResources": list(next(iter(flavors.values()))), "flavors": listed}
-    return applied("ClusterQueue", name, resourceGroups=[group], namespaceSelector={}, **spec)
+    return {"coveredResources": list(next(iter(flavors.values()))), "flavors": listed}
 
 
 def submitted(gang, requests, **fields):

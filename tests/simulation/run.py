@@ -7,17 +7,23 @@ from collections import Counter
 from pathlib import Path
 
 from tests.simulation import variants
+from tests.simulation.crowds import Crowd
 from tests.simulation.ending import finish_everything, let_evictions_stop
 from tests.simulation.trial import Trial, Violation
 from tests.simulation.world import World
 
-STEPS = 80
+STEPS, CROWD_STEPS = 80, 200
 
 
 def simulate(seed, trial=None, steps=STEPS):
     trial = trial or Trial()
     World(seed, trial).run(steps)
     _end(trial)
+    return trial
+
+
+def simulate_crowd(seed, trial, steps=CROWD_STEPS):
+    Crowd(seed, trial.send).run(steps)
     return trial
 
 
@@ -67,13 +73,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=1000, help="how many")
-    parser.add_argument("--steps", type=int, default=STEPS, help="actions of users in each")
+    parser.add_argument("--steps", type=int, help="actions of users in each")
     parser.add_argument("--shrink", type=Path, metavar="DIR", help="write shrunk failures here")
+    parser.add_argument("--crowds", action="store_true", help="crowded cohorts; see crowds.py")
     options, failures, events, loops = parser.parse_args(), Counter(), 0, 0
+    play, only = (simulate_crowd, "within_quota") if options.crowds else (simulate, None)
+    steps = options.steps or (CROWD_STEPS if options.crowds else STEPS)
     for seed in range(options.first, options.first + options.seeds):
-        trial = Trial()
+        trial = Trial(only)
         try:
-            _vary(simulate(seed, trial, options.steps), odds=(0.3, 0.1, 0.03)[seed % 3])
+            _vary(play(seed, trial, steps), odds=(0.3, 0.1, 0.03)[seed % 3])
         except Violation as violation:
             failures[violation.check] += 1
             print(f"seed {seed}: {violation}", flush=True)

@@ -9,7 +9,7 @@ import pytest
 from streams.engine.quota import flavors, waking
 from streams.engine.quota.cycle import Cycle
 from tests.simulation import variants
-from tests.simulation.crowds import Crowd
+from tests.simulation.run import simulate_crowd
 from tests.simulation.trial import Trial
 
 pytestmark = pytest.mark.xdist_group("crowds")  # The tests share their runs.
@@ -18,9 +18,7 @@ SEEDS = range(16)
 
 @cache
 def trial_of(seed):
-    trial = Trial(only="within_quota")
-    Crowd(seed, trial.send).run(200)
-    return trial
+    return simulate_crowd(seed, Trial(only="within_quota"))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

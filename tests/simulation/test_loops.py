@@ -37,6 +37,21 @@ def test_under_fair_sharing_a_gang_reclaims_one_resource_and_loses_its_turn_on_a
     assert not replay(events(fair=False)).looped
 
 
+def test_a_gang_reclaims_in_its_second_flavor_and_then_borrows_in_its_first():
+    def events(*order):
+        gpus = {flavor: {"gpu": int(flavor == "owned")} for flavor in order}
+        return [
+            *(applied("ResourceFlavor", name) for name in ("f", "lent", "owned")),
+            queue("a", {"f": {"cpu": 0}}, {"lent": {"gpu": 1}}, cohortName="org"),
+            queue("b", {"f": {"cpu": 1}}, gpus, **RECLAIMS),
+            submitted("victim", {"cpu": 1}, queue="a"),
+            submitted("preemptor", {"cpu": 1, "gpu": 1}, queue="b"),
+        ]
+
+    assert replay(events("lent", "owned")).looped
+    assert not replay(events("owned", "lent")).looped
+
+
 def test_a_borrower_takes_what_was_freed_within_a_queue_and_its_victim_reclaims_it():
     def events(borrower_priority):
         policy = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}

@@ -6,6 +6,14 @@ from tests.simulation.events import about, applied, node, queue, submitted
 from tests.simulation.run import replay
 
 
+UNPLACEABLE = {
+    "name": "main",
+    "count": 1,
+    "requests": {"memory": "4Gi"},
+    "nodeSelector": {"a": "b"},
+}
+
+
 def outputs_of(*events):
     """With those of the usual ending, in which every timer fires and every gang finishes."""
     return [orjson.loads(output) for each in replay(events).answers for output in each]
@@ -68,3 +76,16 @@ def test_a_gang_parked_for_nodes_is_told_so_after_the_quota_has_gone_too():
         submitted("as-large", {"cpu": 2}, queue="a"),
     )
     assert next(o["reason"] for o in outputs if o.get("gang") == "as-large") == "NoNodeFits"
+
+
+def test_a_gang_that_finds_no_node_leaves_the_rounds_slack_entitlement_as_it_was():
+    pool = {"resources": {"cpu": {}, "memory": {"reservation": "4Gi"}}, "slackLimitPercent": 100}
+    outputs = outputs_of(
+        applied("Settings", "settings", nodeFit="free"),
+        node("n", cpu=1, memory="4Gi"),
+        submitted("nowhere", {}, pool="/a", priority=2, tasks=[UNPLACEABLE]),
+        submitted("revocable", {"memory": "1Gi"}, pool="/a", revocable=True, priority=1),
+        submitted("ordinary", {"cpu": 1}, pool="/a"),
+        applied("ResourcePool", "/a", **pool),
+    )
+    assert [o["gang"] for o in outputs if o["type"] == "gang.admitted"] == ["ordinary", "revocable"]

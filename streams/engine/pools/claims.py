@@ -28,6 +28,7 @@ class Claim:
         "parent",
         "path",
         "reservation",
+        "revocable",
         "share",
         "stale",
         "static",
@@ -46,6 +47,8 @@ class Claim:
         self.held = 0  # by gangs that are staying, and by static pools below
         # A leaf decides the same until its grant crosses one of these. None: at any change.
         self.marks: list[int] | None = []
+        # If a leaf has revocable gangs: what its others ask for, and what they do.
+        self.revocable: tuple[int, int] | None = None
         self.stale = False  # Its children's grants must be worked out again.
 
     @property

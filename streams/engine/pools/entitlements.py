@@ -57,9 +57,10 @@ class Entitlements:
             claim.marks = [held]
             for size in heads:
                 claim.marks.append(used + size.get(resource, 0))
+            claim.revocable = None
             if resource != CPU and has_slack:
-                claim.marks = None
-                asked += self._slack_wanted(leaf, resource)
+                claim.marks, claim.revocable = None, (asked, self._slack_wanted(leaf, resource))
+                asked += claim.revocable[1]
                 held += leaf.staying_slack.get(resource, 0)
             if asked != claim.asked:
                 tree.ask(claim, asked)
@@ -82,18 +83,18 @@ class Entitlements:
     def non_slack(self, leaf: Leaf, resource: str) -> int:
         if self._fixed is not None:
             return self._fixed.get(leaf.path, _NOTHING).non_slack.get(resource, 0)
-        grant = self._trees[resource].claims[leaf.path].grant
-        if resource == CPU or not (leaf.allocation.slack or leaf.slack_demand):
-            return grant
-        return grant - self.slack(leaf, resource)
+        claim = self._trees[resource].claims[leaf.path]
+        if claim.revocable is None:
+            return claim.grant
+        return claim.grant - _slack_part(claim.grant, *claim.revocable)
 
     def slack(self, leaf: Leaf, resource: str) -> int:
         if self._fixed is not None:
             return self._fixed.get(leaf.path, _NOTHING).slack.get(resource, 0)
         if resource == CPU:
             return self._slack_cpu.claims[leaf.path].grant
-        grant = self._trees[resource].claims[leaf.path].grant
-        return _slack_part(grant, self._wanted(leaf, resource), self._slack_wanted(leaf, resource))
+        claim = self._trees[resource].claims[leaf.path]
+        return _slack_part(claim.grant, *claim.revocable) if claim.revocable else 0
 
     def shortage(self, leaf: Leaf, resource: str, *, slack: bool) -> Claim | None:
         """The pool at or above this leaf in which the resource is short, if there is one."""
@@ -146,10 +147,6 @@ class Entitlements:
             tree = self._trees[resource] = ClaimTree(self._root, resource)
             tree.set_capacity(self._inventory.capacity.get(resource, 0))
         return tree
-
-    @staticmethod
-    def _wanted(leaf: Leaf, resource: str) -> int:
-        return leaf.allocation.non_slack.get(resource, 0) + leaf.demand.get(resource, 0)
 
     @staticmethod
     def _slack_wanted(leaf: Leaf, resource: str) -> int:
