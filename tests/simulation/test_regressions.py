@@ -5,7 +5,6 @@ import orjson
 from tests.simulation.events import about, applied, node, queue, submitted
 from tests.simulation.run import replay
 
-
 UNPLACEABLE = {
     "name": "main",
     "count": 1,

@@ -15,9 +15,9 @@ from streams.engine.quota import bounds, fair, flavors, waking
 from streams.engine.quota import plan as plans
 from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cycle import Cycle
-from streams.engine.quota.flavors import Nomination
 from streams.engine.quota.gate import QueueGate
 from streams.engine.quota.heads import Heads
+from streams.engine.quota.parking import Parking
 from streams.engine.quota.search import Search
 from streams.engine.quota.settling import Settler
 from streams.engine.suppression.walk import Suppression
@@ -83,30 +83,39 @@ def before(owner, name, step):
 def _every_tree_cycled():
     def unsettle(gate):
         # Under nodeFit a preemptor is tested against the nodes only when its own tree changes.
-        if gate._settler._fit.mode == "none":
+        # And one that `maxPerMinute` holds back waits for its turn.
+        if gate._settler._fit.mode == "none" and not gate._context.tables.held_back:
             gate.unsettled.update(queue.tree for queue in gate.forest.queues.values())
 
     return before(QueueGate, "settle", unsettle)
 
 
 def _every_head_nominated_afresh():
-    def forget(_, tree, entries):
-        for entry in entries:
-            entry.shape.nominated = None
+    def forget(_, queue, place):
+        place[4].nominated = None
 
-    return before(Heads, "_nominate", forget)
+    return before(Heads, "_entry", forget)
 
 
 def _every_flavor_scored():
     def plan(*arguments):
-        return replace(original(*arguments), first=None, fixed=False)
+        return replace(original(*arguments), first=None, fixed=False, only=None)
 
     original = plans._plan
     return patch.object(plans, "_plan", plan)
 
 
+@contextmanager
 def _every_refused_head_takes_a_turn():
-    return before(Heads, "of", lambda _, tree, changed: setattr(tree, "yielding", False))
+    def hinders(_, tree, **__):
+        tree.yielding = False
+
+    with before(Parking, "wake", hinders), patch.object(bounds, "is_inert", lambda *_: False):
+        yield
+
+
+def _whole_gang_searched():
+    return patch.object(flavors._Nomination, "_decides_alone", lambda *_: False)
 
 
 def _every_turn_taken():
@@ -216,11 +225,11 @@ SHORTCUTS = {
     "race": lambda: patch.object(waking, "run_race", lambda *_: []),
     "openings": _every_turn_taken,
     "tally": lambda: patch.object(flavors, "tallied_victims", lambda *_: None),
-    "one contested pair": lambda: patch.object(Nomination, "_decides_alone", lambda *_: False),
+    "one contested pair": _whole_gang_searched,
     "victim sums": _every_victim_tested,
     "enough room": _others_taken_even_with_room,
     "low shares": lambda: patch.object(fair._Contest, "_least_share", lambda _: 0.0),
-    "yielding trees": _every_refused_head_takes_a_turn,
+    "inert heads": _every_refused_head_takes_a_turn,
     "idle leaves": _every_leaf_passed,
     "grants": _plain_entitlements,
     "node index": _plain_node_scan,

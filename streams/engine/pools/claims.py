@@ -8,6 +8,7 @@ alters a grant.
 
 import heapq
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from streams.engine.pools.tree import Pool, Terms
 
@@ -27,6 +28,7 @@ class Claim:
         "number",
         "parent",
         "path",
+        "rationing",
         "reservation",
         "revocable",
         "share",
@@ -49,6 +51,7 @@ class Claim:
         self.marks: list[int] | None = []
         # If a leaf has revocable gangs: what its others ask for, and what they do.
         self.revocable: tuple[int, int] | None = None
+        self.rationing: Rationing | None = None  # among its children, until one asks anew
         self.stale = False  # Its children's grants must be worked out again.
 
     @property
@@ -60,7 +63,21 @@ class Claim:
         return self.limit is not None and self.occupied > self.limit
 
 
-def split(total: int, claims: Sequence[Claim]) -> list[int]:
+class Rationing(NamedTuple):
+    """Who gets less than it wants, for any total from `least` up to but not including `most`."""
+
+    claims: list[Claim]
+    shares: int
+    committed: int  # their bases, and all that the others want
+    least: int
+    most: int
+
+    def grants(self, total: int) -> list[int]:
+        spare, shares = total - self.committed, self.shares
+        return [claim.base + spare * claim.share // shares for claim in self.claims]
+
+
+def split(total: int, claims: Sequence[Claim]) -> tuple[list[int], Rationing | None]:
     """Reservations first, then weighted water-filling. Exact, with each part rounded down once."""
     spare, shares, needy = total, 0, []
     for claim in claims:
@@ -69,7 +86,7 @@ def split(total: int, claims: Sequence[Claim]) -> list[int]:
             shares += claim.share
             needy.append(claim)
     if spare < 0:
-        return [claim.base * total // (total - spare) for claim in claims]
+        return [claim.base * total // (total - spare) for claim in claims], None
     # Whoever needs no more than an even offer is served in full, which raises the next offer.
     while needy:
         unserved, before = [], shares
@@ -79,19 +96,35 @@ def split(total: int, claims: Sequence[Claim]) -> list[int]:
             else:
                 spare, shares = spare - claim.need, shares - claim.share
         if shares == before:
-            return [
-                c.base + part if c.need and (part := spare * c.share // shares) < c.need else c.want
-                for c in claims
-            ]
+            return _ration(total, spare, shares, claims)
         needy = unserved
-    return [claim.want for claim in claims]
+    return [claim.want for claim in claims], None
+
+
+def _ration(
+    total: int, spare: int, shares: int, claims: Sequence[Claim]
+) -> tuple[list[int], Rationing]:
+    grants, rationed, least, most = [], [], 0, None
+    for claim in claims:
+        enough = claim.need and -(-claim.need * shares // claim.share)  # spare to serve it in full
+        if enough <= spare:
+            grants.append(claim.want)
+            least = enough if enough > least else least
+        else:
+            grants.append(claim.base + spare * claim.share // shares)
+            rationed.append(claim)
+            most = enough if most is None or enough < most else most
+    committed = total - spare
+    return grants, Rationing(
+        rationed, shares, committed, committed + least, committed + (most or 0)
+    )
 
 
 def split_with_surplus(total: int, claims: Sequence[Claim]) -> list[int]:
     """Then what nobody wants is spread by share. What passes a limit goes to nobody."""
     surplus, shares = total - sum(c.want for c in claims), sum(c.share for c in claims)
     if surplus <= 0 or not shares:
-        return split(total, claims)
+        return split(total, claims)[0]
     parts = ((claim, claim.want + surplus * claim.share // shares) for claim in claims)
     return [part if claim.limit is None else min(part, claim.limit) for claim, part in parts]
 
@@ -134,7 +167,7 @@ class ClaimTree:
             # A pool that was rationed and still is gets the same, and so do its siblings.
             if base != claim.base or claim.grant >= want or claim.grant >= claim.want:
                 self._mark(parent)
-            asked = parent.asked + want - claim.want
+            asked, parent.rationing = parent.asked + want - claim.want, None
             claim.want, claim.base, claim.need, claim = want, base, want - base, parent
         claim.asked = asked
 
@@ -162,8 +195,13 @@ class ClaimTree:
         while self._stale:
             _, parent = heapq.heappop(self._stale)
             parent.stale = False
-            grants = split(parent.grant, parent.children)
-            for claim, grant in zip(parent.children, grants, strict=True):
+            # With the same claims, and a total within its range, the same ones are rationed.
+            if (known := parent.rationing) and known.least <= parent.grant < known.most:
+                claims, grants = known.claims, known.grants(parent.grant)
+            else:
+                claims = parent.children
+                grants, parent.rationing = split(parent.grant, claims)
+            for claim, grant in zip(claims, grants, strict=True):
                 if grant == (before := claim.grant):
                     continue
                 claim.grant = grant

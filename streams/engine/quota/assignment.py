@@ -5,7 +5,7 @@ import msgspec
 from streams.engine.quota.cells import Pair, Usage
 from streams.engine.quota.members import Queue
 from streams.engine.quota.plan import Option, Plan
-from streams.engine.quota.search import Victims
+from streams.engine.quota.search import Found, Victims
 
 
 class Assignment(msgspec.Struct, eq=False):
@@ -43,6 +43,14 @@ class Assignment(msgspec.Struct, eq=False):
                 for options in self.picks
             ]
         return self._flavors
+
+
+def as_found(plan: Plan, level: int, contested: list[Pair], found: Found) -> Assignment:
+    """For a plan that has only its first flavors, and does not fit in them."""
+    picks, victims, freed = plan.first or [], found.victims, found.freed
+    return Assignment(
+        plan.counts, picks, plan.usage, level, contested, victims, freed, bool(victims)
+    )
 
 
 def in_first_flavors(queue: Queue, plan: Plan) -> Assignment | None:

@@ -59,7 +59,8 @@ class Cell:
         """
         cell = self
         while cell.parent is not None and cell.usage + amount > cell.quota:
-            amount -= cell.private
+            if cell.guaranteed:
+                amount -= cell.private
             cell = cell.parent
         return cell
 

@@ -9,7 +9,7 @@ from streams.engine.nodes.packing import demands_of
 from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cells import Usage, add_usage, fits
 from streams.engine.quota.draft import Draft
-from streams.engine.quota.flavors import Nomination
+from streams.engine.quota.flavors import nominate
 from streams.engine.quota.holders import total_usage
 from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.order import (
@@ -104,10 +104,9 @@ class Cycle:
         assignment, draft = entry.assignment, self._draft
         # 1. A victim pays for one preemptor only.
         if assignment.victims and not draft.claimed.keys().isdisjoint(assignment.victims):
-            queue, claimed = entry.queue, draft.claimed.keys()
-            plan = plan_of(self._catalog, queue, entry.shape)
-            nomination = Nomination(queue, entry.gang, plan, self._settings, claimed, draft.loans)
-            assignment = entry.assignment = nomination.again(assignment)
+            plan = plan_of(self._catalog, entry.queue, entry.shape)
+            assignment = nominate(entry.queue, entry.gang, plan, self._settings, draft, assignment)
+            entry.assignment = assignment
             if assignment.fits:
                 draft.earmark(assignment.usage)
                 return DEFERRED

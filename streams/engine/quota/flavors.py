@@ -3,9 +3,10 @@
 from collections.abc import Sequence, Set
 from enum import IntEnum
 
-from streams.engine.quota.assignment import Assignment, in_first_flavors
+from streams.engine.quota.assignment import Assignment, as_found, in_first_flavors
 from streams.engine.quota.cells import Cell, Pair, Usage
 from streams.engine.quota.classical import classical_victims
+from streams.engine.quota.draft import Draft
 from streams.engine.quota.fair import fair_victims
 from streams.engine.quota.holders import Holder
 from streams.engine.quota.members import Loans, Queue
@@ -30,10 +31,36 @@ class Outcome(IntEnum):
 _Score = tuple[Outcome, int]
 _FREE: _Score = (Outcome.FIT, 0)
 _NO_FIT: _Score = (Outcome.NO_FIT, 0)
+_NONE: Set[Holder] = frozenset()
 
 
-class Nomination:
-    """One gang's questions to the tree as it stands. `claimed` holders cannot be victims."""
+def nominate(
+    queue: Queue,
+    gang: Gang,
+    plan: Plan,
+    settings: QueueSettings,
+    draft: Draft | None = None,
+    before: Assignment | None = None,
+) -> Assignment:
+    """Against the tree as it stands.
+
+    Within a cycle, the draft's victims are no candidates, and it keeps the flavors it had `before`.
+    """
+    claimed, loans = (draft.claimed.keys(), draft.loans) if draft else (_NONE, queue.tree.loans)
+    if plan.only and not settings.fair_sharing:  # Then the one simulation is all there is to it.
+        cell, amount = plan.only
+        if cell.available() < amount <= cell.nominal and (
+            found := tallied_victims(queue, gang, cell, amount, claimed, loans)
+        ):
+            return as_found(plan, found.level, [cell.pair], found)
+    nomination = _Nomination(queue, gang, plan, settings, claimed, loans)
+    if plan.fixed:
+        return nomination.without_choice()
+    return nomination.again(before) if before else nomination.best()
+
+
+class _Nomination:
+    """One gang's questions to the tree. `claimed` holders cannot be victims."""
 
     __slots__ = ("_claimed", "_gang", "_loans", "_plan", "_queue", "_settings", "_simulated")
 
@@ -43,17 +70,15 @@ class Nomination:
         gang: Gang,
         plan: Plan,
         settings: QueueSettings,
-        claimed: Set[Holder] = frozenset(),
-        loans: Loans | None = None,
+        claimed: Set[Holder],
+        loans: Loans,
     ) -> None:
         self._queue, self._gang, self._plan, self._settings = queue, gang, plan, settings
-        self._claimed, self._loans = claimed, queue.tree.loans if loans is None else loans
+        self._claimed, self._loans = claimed, loans
         self._simulated: dict[tuple[Cell, int], Found] = {}
 
     def best(self) -> Assignment:
         """If the first flavors lead nowhere, the first task set takes a second look further on."""
-        if self._plan.fixed:
-            return self._without_choice()
         if plain := in_first_flavors(self._queue, self._plan):
             return plain
         first, full = self._sized(None, None)
@@ -73,10 +98,9 @@ class Nomination:
         return first
 
     def again(self, before: Assignment) -> Assignment:
-        """With only the flavors that it had."""
-        return self._without_choice() if self._plan.fixed else self._sized(None, before.picks)[0]
+        return self._sized(None, before.picks)[0]
 
-    def _without_choice(self) -> Assignment:
+    def without_choice(self) -> Assignment:
         """With one flavor for each resource, scores need no ranking."""
         plan, level, contested = self._plan, 0, []
         for cell, amount in plan.usage.items():
@@ -90,15 +114,11 @@ class Nomination:
                 return Assignment(plan.counts, succeeds=False, possible=False)
             if height > level:
                 level = height
-        picks, usage = plan.first or [], plan.usage
         if not contested:
-            return Assignment(plan.counts, picks, usage, level)
-        if len(usage) > 1:
-            found = self._victims(usage, contested)
-        victims, succeeds = found.victims, bool(found.victims)
-        return Assignment(
-            plan.counts, picks, usage, level, contested, victims, found.freed, succeeds
-        )
+            return Assignment(plan.counts, plan.first or [], plan.usage, level)
+        if len(plan.usage) > 1:
+            found = self._victims(plan.usage, contested)
+        return as_found(plan, level, contested, found)
 
     def _sized(
         self, starts: list[int] | None, only: list[list[Option]] | None

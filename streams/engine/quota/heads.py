@@ -1,13 +1,12 @@
 """The first half of a cycle: taking each queue's head, and nominating those that have a chance."""
 
-from collections.abc import Iterable
-
 from streams.engine.catalog import Catalog
 from streams.engine.context import Context
 from streams.engine.quota import bounds
 from streams.engine.quota.assignment import in_first_flavors
-from streams.engine.quota.flavors import Nomination
-from streams.engine.quota.members import Tree
+from streams.engine.quota.flavors import nominate
+from streams.engine.quota.line import Place
+from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.order import Entry
 from streams.engine.quota.parking import Parking
 from streams.engine.quota.plan import plan_of
@@ -18,11 +17,12 @@ class Heads:
         self._context, self._catalog, self._parking = context, catalog, parking
 
     def of(self, tree: Tree, changed: set[Tree]) -> list[Entry]:
-        """The heads that must take a turn. Those that provably get nothing are sent back here.
+        """The heads that must take a turn. The others get nothing, and are sent back here.
 
         If that gives a queue another head, the tree is added to `changed`.
         """
-        hopeful, hindering = [], []
+        hopeful: list[Entry] = []
+        hindering: list[tuple[Queue, Place]] = []
         outlook = bounds.Outlook(self._catalog, self._context.settings.queues.fair_sharing)
         for queue in list(tree.ready.values()):
             if (place := queue.line.head()) is None:
@@ -32,45 +32,36 @@ class Heads:
             if shape.strays and gang.id in shape.strays:
                 self._parking.bar(queue, gang)
                 changed.add(tree)
+                continue
             # A newcomer usually fits, and whoever had a chance usually still has. For them,
             # looking for a proof would be wasted.
-            elif (
+            has_chance = (
                 not gang.reason
                 or (shape.nominated and shape.nominated[2].succeeds)
                 or bounds.bars_against(outlook, queue, shape) is None
-            ):
-                hopeful.append(Entry(queue, place, gang, shape))
+            )
+            if has_chance and (entry := self._entry(queue, place)).assignment.succeeds:
+                hopeful.append(entry)
             elif not bounds.is_inert(queue, outlook.fair):
-                hindering.append(Entry(queue, place, gang, shape))
+                hindering.append((queue, place))
             elif self._parking.turn_away(queue, gang, shape):
                 changed.add(tree)
         # Turns matter only to a head that succeeds.
-        if not hopeful or not self._nominate(tree, hopeful):
-            turns, refused = [], hopeful + hindering
-        elif tree.yielding:  # Nor does one that fails matter to the others.
-            turns = [entry for entry in hopeful if entry.assignment.succeeds]
-            refused = [entry for entry in hopeful if not entry.assignment.succeeds]
-        else:
-            self._nominate(tree, hindering)
-            turns, refused = hopeful + hindering, []
-        for entry in refused:
-            if self._parking.turn_away(entry.queue, entry.gang, entry.shape):
+        if hopeful:
+            return hopeful + [self._entry(*head) for head in hindering] if hindering else hopeful
+        for queue, (*_, gang, shape) in hindering:
+            if self._parking.turn_away(queue, gang, shape):
                 changed.add(tree)
-        return turns
+        return []
 
-    def _nominate(self, tree: Tree, entries: Iterable[Entry]) -> bool:
-        """Whether any succeeds. A nomination stands until its tree's holders change."""
-        any_succeeds, version = False, tree.holders.version
-        for entry in entries:
-            known = entry.shape.nominated
-            if known is None or known[0] != version or known[1] is not entry.gang:
-                queue, gang, shape = entry.queue, entry.gang, entry.shape
-                plan = shape.plan or plan_of(self._catalog, queue, shape)
-                # Whoever needed victims last time will hardly fit now.
-                found = None if known and known[2].victims else in_first_flavors(queue, plan)
-                found = found or Nomination(queue, gang, plan, self._context.settings.queues).best()
-                known = shape.nominated = version, gang, found
-            entry.assignment = known[2]
-            if known[2].succeeds:
-                any_succeeds = True
-        return any_succeeds
+    def _entry(self, queue: Queue, place: Place) -> Entry:
+        """A nomination stands until its tree's holders change."""
+        gang, shape, version = place[3], place[4], queue.tree.holders.version
+        known = shape.nominated
+        if known is None or known[0] != version or known[1] is not gang:
+            plan = shape.plan or plan_of(self._catalog, queue, shape)
+            # Whoever needed victims last time will hardly fit now.
+            found = None if known and known[2].victims else in_first_flavors(queue, plan)
+            found = found or nominate(queue, gang, plan, self._context.settings.queues)
+            known = shape.nominated = version, gang, found
+        return Entry(queue, place, gang, shape, known[2])

@@ -1,9 +1,10 @@
 """The order in which a cycle takes the heads of its queues."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from operator import attrgetter
+
+import msgspec
 
 from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.cells import Usage, add_usage
@@ -24,18 +25,16 @@ class Verdict(Enum):
 
 # Every head of every cycle is compared with these, and a name is found sooner than a member.
 NO_QUOTA, NO_NODES, SKIPPED, DEFERRED, PREEMPTS, BLOCKED, RESERVES = Verdict
-_NOT_NOMINATED = Assignment([], succeeds=False, possible=False)
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(msgspec.Struct, eq=False):
     """A queue's head in one cycle."""
 
     queue: Queue
     place: Place
     gang: Gang
     shape: Shape
-    assignment: Assignment = _NOT_NOMINATED
+    assignment: Assignment
     verdict: Verdict = NO_QUOTA
 
 

@@ -3,6 +3,7 @@
 from streams.engine.catalog import Catalog
 from streams.engine.context import Context
 from streams.engine.quota import bounds
+from streams.engine.quota.assignment import Assignment
 from streams.engine.quota.forest import Forest
 from streams.engine.quota.line import Shape
 from streams.engine.quota.members import Queue, Tree
@@ -86,7 +87,8 @@ class Parking:
             if gang.sticky:  # It is no longer preempting, so the order is strict again.
                 self.stick(queue, None)
                 return True
-            self._teller.stays_ready(Entry(queue, queue.line.places[gang.id], gang, shape))
+            nothing = Assignment([], succeeds=False, possible=False)
+            self._teller.stays_ready(Entry(queue, queue.line.places[gang.id], gang, shape, nothing))
             return False
         self.park(queue, shape, for_nodes=False)
         return True

@@ -53,6 +53,7 @@ class Plan(msgspec.Struct, eq=False):
     first: list[list[Option]] | None  # each task set's first options, if it can have them all
     usage: Usage  # what those would take
     fixed: bool  # It has one task set, and no other flavor or size to try.
+    only: tuple[Cell, int] | None = None  # all that it takes, if it is fixed and has one resource
     fitting: dict[int, "Assignment"] = {}  # of the first options, by level
     wait: WaitReason | None = None  # the kind, once asked
 
@@ -76,7 +77,8 @@ def _plan(catalog: Catalog, queue: Queue, gang: Gang) -> Plan:
                 usage[cell] = usage.get(cell, 0) + each * count
     no_choice = all(len(choice.options) == 1 for choice in asks[0].choices)
     fixed = no_choice and len(asks) == 1 and elastic is None
-    return Plan(gang.rank, asks, counts, elastic, first, usage, fixed)
+    only = next(iter(usage.items())) if fixed and len(usage) == 1 else None
+    return Plan(gang.rank, asks, counts, elastic, first, usage, fixed, only)
 
 
 def _ask(catalog: Catalog, queue: Queue, task: TaskSet) -> Ask:

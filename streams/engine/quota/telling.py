@@ -5,7 +5,8 @@ from streams.engine.context import Context
 from streams.engine.nodes.fit import NodeFit
 from streams.engine.nodes.packing import demands_of
 from streams.engine.quota import reasons
-from streams.engine.quota.flavors import Nomination
+from streams.engine.quota.assignment import Assignment
+from streams.engine.quota.flavors import nominate
 from streams.engine.quota.holders import is_staying
 from streams.engine.quota.ledger import Ledger
 from streams.engine.quota.line import Shape
@@ -59,7 +60,8 @@ class Teller:
         if self._heads:
             for entry in self._heads.values():
                 if entry.shape.digest not in entry.queue.line.parked:
-                    self._arrived.pop(entry.gang.id, None)
+                    if self._arrived:
+                        self._arrived.pop(entry.gang.id, None)
                     self._tell_head(entry)
             self._heads.clear()
         if self._arrived:
@@ -80,8 +82,7 @@ class Teller:
             return self._why_parked(queue, shape)
         if head[3] is not gang:
             return reasons.behind(queue, head[3])
-        entry = Entry(queue, head, gang, shape)
-        entry.assignment = self._nominate(queue, shape, gang).best()
+        entry = Entry(queue, head, gang, shape, self._nominate(queue, shape, gang))
         if entry.assignment.victims:
             entry.verdict = PREEMPTS
         elif gang.reason is WaitReason.WAITING_FOR_PODS_READY and self._ledger.unready:
@@ -135,13 +136,13 @@ class Teller:
     def _why_parked(self, queue: Queue, shape: Shape) -> GangWaiting:
         if not queue.line.parked[shape.digest]:
             return reasons.no_quota(queue, plan_of(self._catalog, queue, shape))
-        gang, assignment = shape.head, self._nominate(queue, shape, shape.head).best()
+        gang, assignment = shape.head, self._nominate(queue, shape, shape.head)
         flavors = assignment.flavors if assignment.possible else []
         return self._fit.why_not(gang, demands_of(self._catalog, gang, assignment.counts, flavors))
 
-    def _nominate(self, queue: Queue, shape: Shape, gang: Gang) -> Nomination:
+    def _nominate(self, queue: Queue, shape: Shape, gang: Gang) -> Assignment:
         plan = plan_of(self._catalog, queue, shape)
-        return Nomination(queue, gang, plan, self._context.settings.queues)
+        return nominate(queue, gang, plan, self._context.settings.queues)
 
     def _held_by(self, entry: Entry) -> str | None:
         for holder in filter(is_staying, entry.assignment.victims):
