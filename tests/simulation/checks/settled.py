@@ -91,6 +91,12 @@ def _fits_queue(step, gang, queue):
     covered = {resource for group in groups for resource in group["coveredResources"]}
     if gang.told == "WaitingForPreemptedWorkloads" or not gang.requests[0].keys() <= covered:
         return False  # whenCanPreempt may prefer victims in one flavor to room in the next
+    scan = books.spec(QUEUE, queue).get("flavorFungibility", {})
+    if (scan.get("whenCanBorrow"), scan.get("whenCanPreempt")) == (
+        "TryNextFlavor",
+        "MayStopSearch",
+    ):
+        return False  # It may pass over room, and stop at a flavor in which it finds no victims.
     choices, each = [], placement.footprint(task)
     for group in groups:
         if resources := [r for r in group["coveredResources"] if r in (*task["requests"], "pods")]:
