@@ -20,8 +20,7 @@ from streams.worker.ownership import Context, Ownership
 from streams.worker.shard import Shard
 from streams.worker.tasks import run_together
 
-_TURN_S = 0.02  # For how long one shard decides before the others, and the commits, get a turn.
-_SHORT_TURN_S = 0.004
+_SHORT_TURN_S, _TURN_S, _LONE_TURN_S = 0.004, 0.02, 0.06
 _IDLE_POLL_S = 0.05
 _BUSY_POLL_S = 0.005
 _GATHER_S = 0.003
@@ -115,12 +114,10 @@ class Worker:
         fetched: defaultdict[int, dict[str, Fetched]] = defaultdict(dict)
         for tp, part in poll.fetched.items():
             fetched[tp.partition][self._names[tp.topic]] = part
-        # Each step of a commit waits for a turn to end. A shard that keeps up should not pay that
-        # for one that is behind.
-        hurry = any(shard.committing and not shard.inbox.waiting for shard in shards.values())
         if not self._stopping:
+            turn_s = _turn_s(list(shards.values()))
             for partition, shard in shards.items():
-                shard.take_turn(fetched[partition], _SHORT_TURN_S if hurry else _TURN_S)
+                shard.take_turn(fetched[partition], turn_s)
 
     def _can_gather(self) -> bool:
         """A commit is under way and nothing is behind, so polls would only compete with it."""
@@ -155,3 +152,12 @@ class Worker:
             offsets = self._committed_offsets()
             if offsets != published and await self.group.commit_offsets(offsets):
                 published = offsets
+
+
+def _turn_s(shards: list[Shard]) -> float:
+    """For how long one shard decides before the others, and each step of a commit, get a turn."""
+    if len(shards) == 1:
+        return _LONE_TURN_S
+    # A shard that keeps up should not wait long for its commit because another is behind.
+    hurry = any(shard.committing and not shard.inbox.waiting for shard in shards)
+    return _SHORT_TURN_S if hurry else _TURN_S
