@@ -49,7 +49,7 @@ class Claim:
         self.held = 0  # by gangs that are staying, and by static pools below
         # A leaf decides the same until its grant crosses one of these. None: at any change.
         self.marks: list[int] | None = []
-        # If a leaf has revocable gangs: what its others ask for, and what they do.
+        # If a leaf has revocable gangs: what the ordinary ones ask for, and what these do.
         self.revocable: tuple[int, int] | None = None
         self.rationing: Rationing | None = None  # among its children, until one asks anew
         self.stale = False  # Its children's grants must be worked out again.
@@ -104,20 +104,19 @@ def split(total: int, claims: Sequence[Claim]) -> tuple[list[int], Rationing | N
 def _ration(
     total: int, spare: int, shares: int, claims: Sequence[Claim]
 ) -> tuple[list[int], Rationing]:
-    grants, rationed, least, most = [], [], 0, None
+    """`spare` is what those who are not served in full divide, by `shares` in all."""
+    committed, grants, rationed, served_from, served_at = total - spare, [], [], [0], []
     for claim in claims:
-        enough = claim.need and -(-claim.need * shares // claim.share)  # spare to serve it in full
+        enough = claim.need and -(-claim.need * shares // claim.share)  # to serve it in full
         if enough <= spare:
             grants.append(claim.want)
-            least = enough if enough > least else least
+            served_from.append(enough)
         else:
             grants.append(claim.base + spare * claim.share // shares)
             rationed.append(claim)
-            most = enough if most is None or enough < most else most
-    committed = total - spare
-    return grants, Rationing(
-        rationed, shares, committed, committed + least, committed + (most or 0)
-    )
+            served_at.append(enough)
+    least, most = committed + max(served_from), committed + min(served_at)
+    return grants, Rationing(rationed, shares, committed, least, most)
 
 
 def split_with_surplus(total: int, claims: Sequence[Claim]) -> list[int]:

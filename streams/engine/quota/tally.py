@@ -22,7 +22,7 @@ from streams.engine.rows import Gang
 
 
 class OwnVictims(msgspec.Struct):
-    """The fewest of a queue's own holders that free an amount. None, if all would not."""
+    """Whom a search among a queue's own holders takes for an amount. Nobody, if it fails."""
 
     victims: Victims
     freed: int
@@ -38,30 +38,34 @@ def tallied_victims(
     queue: Queue, gang: Gang, cell: Cell, amount: int, claimed: Set[Holder], loans: Loans
 ) -> Found | None:
     """For an amount that does not fit."""
-    if cell.parent is not None and (reach := foreign_reach(queue, gang)):
-        if not queue.tree.flat or queue.spec.preemption.borrow_within_cohort.policy != "Never":
+    root, reach = cell.parent, foreign_reach(queue, gang)
+    if root is None or reach is None:
+        return _own_alone(queue, gang, cell, amount, claimed)
+    if not queue.tree.flat or queue.spec.preemption.borrow_within_cohort.policy != "Never":
+        return None
+    # It may take from others only if it is under its quota, and its own victims keep it within.
+    beyond = cell.usage + amount - cell.nominal
+    if beyond >= amount or (own := _own_victims(queue, gang, cell, beyond, claimed)).freed < beyond:
+        return _own_alone(queue, gang, cell, amount, claimed)
+    if not queue.tree.lends_all:
+        return None
+    # Others are taken first, but any beyond what its own victims leave missing are spared again.
+    needed = amount - root.available()
+    run: list[Loan] = []
+    if (missing := needed - own.freed) > 0:
+        run, missing = _reclaim(_loans_of(queue, root, loans), missing, reach, claimed)
+    if not run and not _has_others(queue, cell, reach, claimed):
+        return _own_alone(queue, gang, cell, amount, claimed)
+    if missing > 0:  # Next in order are the rest of its own that are leaving.
+        rest = missing + own.freed
+        if (own := _own_victims(queue, gang, cell, rest, claimed)).leaving < rest:
             return None
-        # It may take from others only if it is under its quota, and ends within it.
-        beyond = cell.usage + amount - cell.nominal
-        own = _own_victims(queue, gang, cell, beyond, claimed) if beyond < amount else None
-        if own is not None and own.freed >= beyond:
-            if not queue.tree.lends_all:
-                return None
-            # Whoever were taken beyond what its own victims leave missing would be spared again.
-            needed = amount - cell.parent.available()
-            run: list[Loan] = []
-            if (missing := needed - own.freed) > 0:
-                others = _loans_of(queue, cell.parent, loans)
-                run, missing = _reclaim(others, missing, reach, claimed)
-            if run or _has_others(queue, cell, reach, claimed):
-                if missing > 0:
-                    rest = missing + own.freed
-                    own = _own_victims(queue, gang, cell, rest, claimed)
-                    if rest > own.leaving:
-                        return None
-                    missing = rest - own.freed
-                victims, surplus = _spare(run, -missing)
-                return Found(victims | own.victims, needed + surplus, level=0)
+        missing = rest - own.freed
+    victims, surplus = _spare(run, -missing)
+    return Found(victims | own.victims, needed + surplus, level=0)
+
+
+def _own_alone(queue: Queue, gang: Gang, cell: Cell, amount: int, claimed: Set[Holder]) -> Found:
     own = _own_victims(queue, gang, cell, amount - cell.available(), claimed)
     return Found(own.victims, own.freed, cell.source(amount - own.freed).height)
 
