@@ -96,7 +96,10 @@ class TaskSet(_Part):
 
 
 class Reservation(_Part):
-    """Quota that a gang holds. `counts` and `flavors` follow the order of its tasks."""
+    """Quota that a gang holds. `counts` and `flavors` follow the order of its tasks.
+
+    Gangs of one shape share those two lists, so they are never changed in place.
+    """
 
     at_ms: int
     counts: list[int]

@@ -29,6 +29,7 @@ def _unpack_again_if_need_be(partition: PartitionRecords) -> Iterator[ConsumerRe
     except UnicodeDecodeError:
         offset, partition._records = partition.next_fetch_offset, _Batches(partition._records.data)
         partition._aborted_transactions, partition._aborted_producers = aborted, set()
+        # Passing the earlier batches again rewinds the offset, so their records would come twice.
         yield from (record for record in _unpack(partition) if record.offset >= offset)
 
 

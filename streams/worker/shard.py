@@ -37,7 +37,7 @@ class Shard:
         return self.has_room and not self.paused and self.inbox.ready
 
     def take_turn(self, fetched: Mapping[str, Fetched], turn_s: float) -> None:
-        """Accept what was fetched, and decide for that long at most."""
+        """Accept what was fetched, and decide until an event ends after that long."""
         self.inbox.accept(fetched)
         with self.staging():
             if self.can_decide:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
 from aiokafka import TopicPartition
@@ -20,6 +21,7 @@ from streams.worker.ownership import Context, Ownership
 from streams.worker.shard import Shard
 from streams.worker.tasks import run_together
 
+# For how long one shard decides before the others, and each step of a commit, get a turn.
 _SHORT_TURN_S, _TURN_S, _LONE_TURN_S = 0.004, 0.02, 0.06
 _IDLE_POLL_S = 0.05
 _BUSY_POLL_S = 0.005
@@ -115,7 +117,7 @@ class Worker:
         for tp, part in poll.fetched.items():
             fetched[tp.partition][self._names[tp.topic]] = part
         if not self._stopping:
-            turn_s = _turn_s(list(shards.values()))
+            turn_s = _LONE_TURN_S if len(self.owned) == 1 else _shared_turn_s(shards.values())
             for partition, shard in shards.items():
                 shard.take_turn(fetched[partition], turn_s)
 
@@ -154,10 +156,7 @@ class Worker:
                 published = offsets
 
 
-def _turn_s(shards: list[Shard]) -> float:
-    """For how long one shard decides before the others, and each step of a commit, get a turn."""
-    if len(shards) == 1:
-        return _LONE_TURN_S
-    # A shard that keeps up should not wait long for its commit because another is behind.
+def _shared_turn_s(shards: Iterable[Shard]) -> float:
+    """A shard that keeps up should not wait long for its commit because another is behind."""
     hurry = any(shard.committing and not shard.inbox.waiting for shard in shards)
     return _SHORT_TURN_S if hurry else _TURN_S

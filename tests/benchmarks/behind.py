@@ -11,7 +11,7 @@ from tests.benchmarks.recount import check_sequence
 from tests.worker.stories import gang, one_cluster_each, room
 
 BACKLOG, _PODS = 500_000, 5_000
-_MOST_GROWTH, _MOST_WAIT_MS = 1.25, 500
+_MOST_GROWTH = 1.25
 
 
 def run(lab):
@@ -23,16 +23,14 @@ def run(lab):
         "MiB",
         small.peak_mib,
         at_most=_MOST_GROWTH,
-        details={"events/s": many / large.wall_s},
         **large.costs,
     )
-    yield Figure(
-        "Meanwhile on another shard, the median wait for admission",
-        median(waits_ms),
-        "ms",
-        at_most=_MOST_WAIT_MS,
-        details={"gangs": len(waits_ms), "longest wait, ms": max(waits_ms)},
+    what, details = (
+        "Meanwhile on another shard, the {} wait for admission",
+        {"gangs": len(waits_ms)},
     )
+    yield Figure(what.format("median"), median(waits_ms), "ms", at_most=250, details=details)
+    yield Figure(what.format("longest"), max(waits_ms), "ms", at_most=1000)
 
 
 def _backlog(cluster, events):

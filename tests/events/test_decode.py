@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streams.engine import Engine
+from streams.events import decode as decoding
 from streams.events.decode import decode
 from streams.events.inputs import encode_event
 from streams.events.limits import MAX_RECORD_BYTES
@@ -179,3 +180,34 @@ def test_no_damaged_event_gives_a_traceback(scenario, random, value):
 @given(st.binary(max_size=40))
 def test_no_bytes_give_a_traceback(raw):
     assert decode(raw).error
+
+
+ODD_VALUES = [
+    *(b"-0", b"1.0", b"1e400", b"NaN", b"01", b"null", b"true", b"[]", b"{}", b'1,"type":"tick"'),
+    *(b"%d" % n for n in (2**63 - 1, 2**63, 2**64, -(2**63) - 1, 10**400)),
+    *(b'"\\ud800"', b'"\xff"', b'"\\u0000"', b"[" * 1100 + b"]" * 1100),
+]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        b'{"type":"node.updated","name":"n","allocatable":{"cpu":@}}',
+        b'{"type":"node.deleted","name":@}',
+        b'{"type":"pod.updated","uid":"u","suppressionTolerance":@}',
+        b'{"type":"pod.deleted","uid":"u","journal":{"a":@}}',
+        b'{"type":"gang.finished","gang":"g","time":@}',
+        b'{"type":"gang.stopped","gang":"g","id":@}',
+        b'{"type":"gang.submitted","gang":"g","queue":"q","tasks":[{"tolerations":'
+        b'[{"operator":"Exists","effect":"NoExecute","tolerationSeconds":@}]}]}',
+    ],
+)
+def test_the_quick_decoder_reads_as_the_thorough_one_does(template, monkeypatch):
+    def refuse(_):
+        raise ValueError
+
+    records = [template.replace(b"@", value) for value in ODD_VALUES]
+    quickly = [decode(record) for record in records]
+    monkeypatch.setattr(decoding, "_decode_frequent", refuse)
+    assert quickly == [decode(record) for record in records]
+    assert {envelope.error is None for envelope in quickly} == {True, False}

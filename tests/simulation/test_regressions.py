@@ -88,3 +88,21 @@ def test_a_gang_that_finds_no_node_leaves_the_rounds_slack_entitlement_as_it_was
         applied("ResourcePool", "/a", **pool),
     )
     assert [o["gang"] for o in outputs if o["type"] == "gang.admitted"] == ["ordinary", "revocable"]
+
+
+def test_a_head_that_gets_nothing_does_not_move_its_tree_ahead_of_another():
+    reclaims = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
+    outputs = outputs_of(
+        applied("Settings", "settings", queues={"fairSharing": True}),
+        applied("ResourceFlavor", "full"),
+        queue("a", {"full": {"cpu": 1}}, **reclaims),
+        queue("b", {"late": {"cpu": 1}}, **reclaims),
+        queue("alone", {"late": {"cpu": 1}}),
+        submitted("holder", {"cpu": 1}, queue="a"),
+        submitted("hopeless", {"cpu": 1}, queue="a"),
+        submitted("older", {"cpu": 1}, queue="alone"),
+        submitted("younger", {"cpu": 1}, queue="b"),
+        applied("ResourceFlavor", "late"),
+    )
+    admitted = [o["gang"] for o in outputs if o["type"] == "gang.admitted"]
+    assert admitted[:3] == ["holder", "older", "younger"]

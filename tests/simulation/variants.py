@@ -8,6 +8,7 @@ from unittest.mock import patch
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from streams.engine.nodes import fit
 from streams.engine.nodes.index import NodeIndex
 from streams.engine.pools.entitlements import Entitlements
 from streams.engine.pools.gate import PoolGate
@@ -92,7 +93,7 @@ def _every_tree_cycled():
 
 def _every_head_nominated_afresh():
     def forget(_, queue, place):
-        place[4].nominated = None
+        place.shape.nominated = None
 
     return before(Heads, "_entry", forget)
 
@@ -116,6 +117,10 @@ def _every_refused_head_takes_a_turn():
 
 def _whole_gang_searched():
     return patch.object(flavors._Nomination, "_decides_alone", lambda *_: False)
+
+
+def _as_if_reserved(cycle, _):
+    cycle._reserved = True
 
 
 def _every_turn_taken():
@@ -224,6 +229,7 @@ SHORTCUTS = {
     "first flavors": _every_flavor_scored,
     "race": lambda: patch.object(waking, "run_race", lambda *_: []),
     "openings": _every_turn_taken,
+    "real usage": lambda: before(Cycle, "_fits_beside_victims", _as_if_reserved),
     "tally": lambda: patch.object(flavors, "tallied_victims", lambda *_: None),
     "one contested pair": _whole_gang_searched,
     "victim sums": _every_victim_tested,
@@ -232,6 +238,7 @@ SHORTCUTS = {
     "inert heads": _every_refused_head_takes_a_turn,
     "idle leaves": _every_leaf_passed,
     "grants": _plain_entitlements,
+    "resized nodes": lambda: patch.object(fit, "_differ_only_in_size", lambda *_: False),
     "node index": _plain_node_scan,
     "tolerant nodes": lambda: patch.object(Suppression, "_all_tolerate", lambda *_: False),
 }

@@ -20,6 +20,12 @@ def _occupied(pod: Pod | None) -> str | None:
     return None if pod is None or pod.ended else pod.node
 
 
+def _differ_only_in_size(before: Node, after: Node) -> bool:
+    """Then the node keeps its place in the index, which holds its size only as room."""
+    alike = before.labels == after.labels and before.taints == after.taints
+    return alike and before.schedulable and after.schedulable
+
+
 class NodeFit:
     """Under `none` it keeps no index, and every gang fits."""
 
@@ -67,8 +73,8 @@ class NodeFit:
         if self.mode == "none" or self._traits(before) == self._traits(after):
             return
         self.freed = True
-        if after is not None and self._traits(before)[1:] == self._traits(after)[1:] != ():
-            self._measure(after)  # Only its size has changed.
+        if before and after and _differ_only_in_size(before, after):
+            self._measure(after)
             return
         if before is not None and before.schedulable:
             self._index.remove(before)
@@ -215,5 +221,5 @@ class NodeFit:
         self._index.set_room(node.name, room)
 
     @staticmethod
-    def _traits(node: Node | None) -> tuple[object, ...]:
-        return (node.allocatable, node.labels, node.taints) if node and node.schedulable else ()
+    def _traits(node: Node | None) -> object:
+        return (node.allocatable, node.labels, node.taints) if node and node.schedulable else None

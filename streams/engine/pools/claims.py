@@ -166,8 +166,10 @@ class ClaimTree:
             # A pool that was rationed and still is gets the same, and so do its siblings.
             if base != claim.base or claim.grant >= want or claim.grant >= claim.want:
                 self._mark(parent)
-            asked, parent.rationing = parent.asked + want - claim.want, None
-            claim.want, claim.base, claim.need, claim = want, base, want - base, parent
+            parent.rationing = None
+            asked = parent.asked + want - claim.want
+            claim.want, claim.base, claim.need = want, base, want - base
+            claim = parent
         claim.asked = asked
 
     def hold(self, claim: Claim | None, more: int) -> bool:

@@ -26,15 +26,13 @@ class Draft:
         self._add(usage, {})
 
     def earmark(self, usage: Usage) -> None:
-        self.preempt(usage, {}, {})
+        self._promise(usage, {})
 
     def preempt(self, usage: Usage, victims: Victims, held: Usage) -> None:
         """What the victims hold must already be off the trees."""
-        self._add(usage, held)
-        _merge(self.earmarked, usage)
+        self._promise(usage, held)
         _merge(self.leaving, held)
         self.claimed.update(victims)
-        self.promises += 1
 
     def hide(self) -> None:
         """Show the real usage."""
@@ -44,6 +42,11 @@ class Draft:
     def show(self) -> None:
         add_usage(self.leaving, -1)
         add_usage(self.earmarked)
+
+    def _promise(self, usage: Usage, freed: Usage) -> None:
+        self._add(usage, freed)
+        _merge(self.earmarked, usage)
+        self.promises += 1
 
     def _add(self, usage: Usage, freed: Usage) -> None:
         if self.loans:

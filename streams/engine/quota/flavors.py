@@ -47,7 +47,9 @@ def nominate(
     Within a cycle, the draft's victims are no candidates, and it keeps the flavors it had `before`.
     """
     claimed, loans = (draft.claimed.keys(), draft.loans) if draft else (_NONE, queue.tree.loans)
-    if plan.only and not settings.fair_sharing:  # Then the one simulation is all there is to it.
+    # With one cell and no choice, its simulation is the nomination. An amount within the queue's
+    # own quota may always preempt; any other takes the longer way.
+    if plan.only and not settings.fair_sharing:
         cell, amount = plan.only
         if cell.available() < amount <= cell.nominal and (
             found := tallied_victims(queue, gang, cell, amount, claimed, loans)
@@ -107,8 +109,7 @@ class _Nomination:
             if amount <= cell.available():
                 height = cell.source(amount).height
             elif self._may_preempt(cell, amount):
-                found = self._simulate(cell, amount)
-                height = found.level
+                height = self._simulate(cell, amount).level
                 contested.append(cell.pair)
             else:
                 return Assignment(plan.counts, succeeds=False, possible=False)
@@ -116,9 +117,7 @@ class _Nomination:
                 level = height
         if not contested:
             return Assignment(plan.counts, plan.first or [], plan.usage, level)
-        if len(plan.usage) > 1:
-            found = self._victims(plan.usage, contested)
-        return as_found(plan, level, contested, found)
+        return as_found(plan, level, contested, self._victims(plan.usage, contested))
 
     def _sized(
         self, starts: list[int] | None, only: list[list[Option]] | None
@@ -226,11 +225,11 @@ class _Nomination:
         The other pairs fit already. A classical search in one cohort asks only one more thing of
         them: whether they are within the queue's quota.
         """
-        simple = len(self._queue.tree.cohorts) <= 1 and not self._settings.fair_sharing
-        return all(
-            cell is contested or (simple and cell.usage + amount <= cell.nominal)
-            for cell, amount in usage.items()
-        )
+        if len(usage) == 1:
+            return True
+        if self._settings.fair_sharing or len(self._queue.tree.cohorts) > 1:
+            return False
+        return all(c is contested or c.usage + amount <= c.nominal for c, amount in usage.items())
 
     def _search(self, usage: Usage, contested: list[Pair]) -> Found:
         search = Search(self._queue, self._gang, usage, contested, self._claimed)

@@ -105,7 +105,7 @@ class QueueGate:
         queue = self.queue_of(gang)
         self._parking.enter(queue, gang)
         # Behind another head, or parked, it leaves the next cycle as the last one was.
-        if (head := queue.line.head()) and head[3] is gang:
+        if (head := queue.line.head()) and head.gang is gang:
             self.unsettled.add(queue.tree)
 
     def withdraw(self, gang: Gang) -> None:

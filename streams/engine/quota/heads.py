@@ -28,7 +28,7 @@ class Heads:
             if (place := queue.line.head()) is None:
                 del tree.ready[queue.name]
                 continue
-            gang, shape = place[3], place[4]
+            gang, shape = place.gang, place.shape
             if shape.strays and gang.id in shape.strays:
                 self._parking.bar(queue, gang)
                 changed.add(tree)
@@ -49,14 +49,14 @@ class Heads:
         # Turns matter only to a head that succeeds.
         if hopeful:
             return hopeful + [self._entry(*head) for head in hindering] if hindering else hopeful
-        for queue, (*_, gang, shape) in hindering:
-            if self._parking.turn_away(queue, gang, shape):
+        for queue, place in hindering:
+            if self._parking.turn_away(queue, place.gang, place.shape):
                 changed.add(tree)
         return []
 
     def _entry(self, queue: Queue, place: Place) -> Entry:
         """A nomination stands until its tree's holders change."""
-        gang, shape, version = place[3], place[4], queue.tree.holders.version
+        gang, shape, version = place.gang, place.shape, queue.tree.holders.version
         known = shape.nominated
         if known is None or known[0] != version or known[1] is not gang:
             plan = shape.plan or plan_of(self._catalog, queue, shape)

@@ -19,10 +19,18 @@ if TYPE_CHECKING:
     from streams.engine.quota.plan import Plan
     from streams.engine.quota.race import Chance
 
-# Sorts in ready order: highest priority, then oldest.
-Place = tuple[int, int, int, Gang, "Shape"]
 _IDLE_SHAPES = 32  # kept with their plans, since the same few tend to come again
 _encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+class Place(msgspec.Struct, order=True):
+    """Sorts in ready order: highest priority, then oldest. No two have the same `order`."""
+
+    precedence: int
+    since_ms: int
+    order: int
+    gang: Gang
+    shape: "Shape"
 
 
 class Shape:
@@ -59,7 +67,7 @@ class Shape:
 
     @property
     def head(self) -> Gang:
-        return self.places[0][3]
+        return self.places[0].gang
 
 
 def _first_place(shape: Shape) -> Place:
@@ -87,7 +95,7 @@ class Line:
         return self._by_key.get(key) or Shape(key)
 
     def add(self, gang: Gang, shape: Shape) -> None:
-        place = self.places[gang.id] = (-gang.rank, *gang.timestamp, gang, shape)
+        place = self.places[gang.id] = Place(-gang.rank, *gang.timestamp, gang, shape)
         self._by_key[shape.key] = shape
         shape.untold[gang.id] = gang
         if shape.places and place > shape.places[0]:
@@ -100,7 +108,7 @@ class Line:
 
     def remove(self, gang: Gang) -> Shape:
         place = self.places.pop(gang.id)
-        shape = place[4]
+        shape = place.shape
         self.chances.clear()
         shape.untold.pop(gang.id, None)
         shape.strays.pop(gang.id, None)
@@ -121,7 +129,7 @@ class Line:
         """That of the gang whose turn it is."""
         if self.sticky is not None:
             place = self.places.get(self.sticky.id)
-            if place and place[4].digest not in self.parked:
+            if place and place.shape.digest not in self.parked:
                 return place
         shapes = self.shapes
         while self._cursor < len(shapes):
@@ -136,7 +144,7 @@ class Line:
         sticky = self.places.get(self.sticky.id) if self.sticky else None
         if sticky:
             yield sticky
-        yield from (s.places[0] for s in self.shapes if not sticky or s is not sticky[4])
+        yield from (s.places[0] for s in self.shapes if not sticky or s is not sticky.shape)
 
     def wake(self, *, for_nodes_only: bool = False) -> None:
         self.parked = {d: n for d, n in self.parked.items() if not n} if for_nodes_only else {}
@@ -149,7 +157,7 @@ class Line:
 
     def in_order(self) -> list[Gang]:
         """Every gang as it would be tried after a wake-up, then those that are barred."""
-        gangs = [place[3] for place in sorted(self.places.values())]
+        gangs = [place.gang for place in sorted(self.places.values())]
         gangs.sort(key=lambda gang: not gang.sticky)
         return gangs + sorted(self.barred.values(), key=lambda gang: gang.order)
 

@@ -38,7 +38,8 @@ class Member:
 
     def link(self, cell: Cell) -> None:
         """Hang the cell under the parent's, whose potential must be known by now."""
-        cell.height, self._by_resource = self.height, None
+        self._by_resource = None
+        cell.height = self.height
         cell.parent = self.parent.cell(cell.pair) if self.parent else None
         cell.potential = cell.guaranteed + cell.parent.potential if cell.parent else cell.quota
         if cell.ceiling is not None:

@@ -40,6 +40,7 @@ class Entry(msgspec.Struct, eq=False):
 
 _seniority = attrgetter("place")
 _level = attrgetter("assignment.level")
+_succeeds = attrgetter("assignment.succeeds")
 
 
 def classical_order(entries: list[Entry]) -> list[Entry]:
@@ -52,8 +53,9 @@ def fair_order(entries: list[Entry], leaving: Usage) -> Iterator[Entry]:
 
     `leaving` is what the cycle has taken off the trees for its victims, who still count here.
     """
+    # Trees go by their most senior head that succeeds, so the others may be left out of a cycle.
     trees: dict[Member, dict[Queue, Entry]] = {}
-    for entry in sorted(entries, key=_seniority):
+    for entry in sorted(sorted(entries, key=_seniority), key=_succeeds, reverse=True):
         trees.setdefault(entry.queue.tree.root, {})[entry.queue] = entry
     for root, left in trees.items():
         if isinstance(root, Cohort) and root.cohorts:

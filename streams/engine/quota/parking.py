@@ -114,7 +114,7 @@ class Parking:
         """The queue's selector, or a namespace's labels, have changed."""
         queue.selected.clear()
         queue.line.chances.clear()
-        for *_, gang, shape in list(queue.line.places.values()):
+        for gang, shape in [(place.gang, place.shape) for place in queue.line.places.values()]:
             if self._selects(queue, gang.namespace):
                 if shape.strays.pop(gang.id, None):
                     self._teller.arrived(queue, gang)

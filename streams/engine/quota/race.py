@@ -59,11 +59,12 @@ def run_race(outlook: bounds.Outlook, tree: Tree, queues: list[Queue]) -> list[Q
 def _first_chance(outlook: bounds.Outlook, queue: Queue) -> Chance | None:
     if queue.problem is not None:
         return None
-    for cycle, (priority, time_ms, order, gang, shape) in enumerate(queue.line.heads()):
-        stray = gang.id in shape.strays
-        if stray or bounds.bars_against(outlook, queue, shape) is None:
-            fit = None if stray else in_first_flavors(queue, plan_of(outlook.catalog, queue, shape))
-            if fit is None:
-                return cycle, -1, priority, time_ms, order, queue, None
-            return cycle, fit.level, priority, time_ms, order, queue, fit.usage
+    for cycle, head in enumerate(queue.line.heads()):
+        seniority, shape = (head.precedence, head.since_ms, head.order), head.shape
+        if head.gang.id in shape.strays:
+            return cycle, -1, *seniority, queue, None
+        if bounds.bars_against(outlook, queue, shape) is None:
+            if fit := in_first_flavors(queue, plan_of(outlook.catalog, queue, shape)):
+                return cycle, fit.level, *seniority, queue, fit.usage
+            return cycle, -1, *seniority, queue, None
     return None

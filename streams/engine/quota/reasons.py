@@ -145,8 +145,16 @@ def _with_numbers(
     reason: WaitReason, message: str, cell: Cell, amount: int, limit: str, available: int
 ) -> GangWaiting:
     flavor, resource = cell.pair
-    numbers = to_number(resource, amount), to_number(resource, available)
-    return GangWaiting("", reason, message, None, None, resource, flavor, *numbers, limit)
+    return GangWaiting(
+        gang="",
+        reason=reason,
+        message=message,
+        resource=resource,
+        flavor=flavor,
+        requested=to_number(resource, amount),
+        available=to_number(resource, available),
+        limit=limit,
+    )
 
 
 def preempting(entry: Entry, plan: Plan, *, held: str | None) -> GangWaiting:

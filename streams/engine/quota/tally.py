@@ -6,7 +6,7 @@ the work in a crowded cohort. Sums give the same victims wherever each frees exa
 - in the preemptor's own queue, always;
 - in other queues, if there is one cohort and it guarantees nobody anything.
 
-Among other queues it looks only at holders that are leaving. If that does not settle the question,
+From other queues it takes only holders that are leaving. If that does not settle the question,
 it gives no answer and the full search runs.
 """
 
@@ -71,7 +71,10 @@ def _own_alone(queue: Queue, gang: Gang, cell: Cell, amount: int, claimed: Set[H
 
 
 def _has_others(queue: Queue, cell: Cell, reach: Reach, claimed: Set[Holder]) -> bool:
-    """Whether any other queue has a candidate. Without one, the queue's quota is no limit."""
+    """Whether any other queue has a candidate. Without one, the queue's quota is no limit.
+
+    The queue itself is under its quota, so it is not found among those that borrow.
+    """
     for other, theirs in queue.tree.cohorts[0].cells_below(cell.pair):
         if theirs.usage > theirs.quota and any(other.holders.within(reach, [cell.pair], claimed)):
             return True

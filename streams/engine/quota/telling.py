@@ -67,7 +67,7 @@ class Teller:
         if self._arrived:
             for queue, gang in self._arrived.values():
                 place = queue.line.places.get(gang.id)
-                if place is None or place[4].digest not in queue.line.parked:
+                if place is None or place.shape.digest not in queue.line.parked:
                     self._tell(queue, gang, self.why(queue, gang))
             self._arrived.clear()
 
@@ -75,13 +75,13 @@ class Teller:
         """As of now, whatever it was last told."""
         if queue.problem is not None:
             return queue.problem
-        if gang.barred or gang.id in (shape := queue.line.places[gang.id][4]).strays:
+        if gang.barred or gang.id in (shape := queue.line.places[gang.id].shape).strays:
             return reasons.stray(queue, gang)
         head = queue.line.head()
         if head is None or shape.digest in queue.line.parked:
             return self._why_parked(queue, shape)
-        if head[3] is not gang:
-            return reasons.behind(queue, head[3])
+        if head.gang is not gang:
+            return reasons.behind(queue, head.gang)
         entry = Entry(queue, head, gang, shape, self._nominate(queue, shape, gang))
         if entry.assignment.victims:
             entry.verdict = PREEMPTS
@@ -97,7 +97,7 @@ class Teller:
         else:
             reason = self._kind_of_wait(queue, shape)
         alike = _NO_ROOM if reason in _NO_ROOM else (reason,)
-        gangs = shape.untold.values() if shape.told_as in alike else (p[3] for p in shape.places)
+        gangs = shape.untold.values() if shape.told_as in alike else (p.gang for p in shape.places)
         untold = [gang for gang in gangs if gang.reason not in alike]
         if shape.head.reason is not reason:
             untold.append(shape.head)
@@ -123,7 +123,7 @@ class Teller:
     def _tell(self, queue: Queue, gang: Gang, why: GangWaiting) -> None:
         self._context.tell(gang, why)
         if place := queue.line.places.get(gang.id):
-            place[4].untold[gang.id] = gang
+            place.shape.untold[gang.id] = gang
 
     def _why_head(self, entry: Entry) -> GangWaiting:
         plan = plan_of(self._catalog, entry.queue, entry.shape)
