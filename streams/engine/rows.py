@@ -4,7 +4,6 @@ Rows are a stored format. A new field needs a default; any other change needs a 
 """
 
 from enum import StrEnum
-from operator import attrgetter
 
 import msgspec
 
@@ -15,7 +14,6 @@ from streams.events.quantities import Amounts
 from streams.events.selectors import Affinity, Taint, Toleration
 
 FORMAT_VERSION = 1
-_left = attrgetter("left")
 
 
 # Rows refer to nothing that refers back, so the garbage collector need not visit them.
@@ -192,7 +190,11 @@ class Gang(Row):
         """How many of each task set it asks for or holds."""
         if self.reservation is None:
             return [task.left for task in self.tasks]
-        return list(map(min, map(_left, self.tasks), self.reservation.counts))
+        counts = self.reservation.counts.copy()
+        for number, task in enumerate(self.tasks):
+            if task.left < counts[number]:
+                counts[number] = task.left
+        return counts
 
     @property
     def size(self) -> Amounts:

@@ -2,7 +2,6 @@
 
 import binascii
 import codecs
-import re
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -28,7 +27,8 @@ from streams.events.times import parse_time
 
 _TOO_LARGE = f"the record is over the limit of {MAX_RECORD_BYTES} bytes; send a smaller one"
 _FREQUENT = reduce(or_, (kind for kind in EVENT_TYPES.values() if kind.stream != "config"))
-_LONG_NUMBER = re.compile(rb"[0-9]{19}")  # The two parsers differ on integers past 64 bits.
+# The two parsers differ on integers past 64 bits. Finding 19 digits this way is quicker than `re`.
+_DIGITS_AS_ZEROS, _LONG_NUMBER = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 19
 _decode_frequent = msgspec.json.Decoder(_FREQUENT).decode
 
 
@@ -52,7 +52,7 @@ def envelope_of(event: Event) -> Envelope:
 
 def decode(raw: bytes, key: str | None = None) -> Envelope:
     """Never raises. An unreadable record belongs to the cluster that `key` names."""
-    if len(raw) <= MAX_RECORD_BYTES and not _LONG_NUMBER.search(raw):
+    if len(raw) <= MAX_RECORD_BYTES and raw.translate(_DIGITS_AS_ZEROS).find(_LONG_NUMBER) < 0:
         try:
             return _sealed(_decode_frequent(raw), raw, [])
         except (ValueError, RecursionError):

@@ -19,6 +19,7 @@ Duration = Annotated[
 ]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FRACTIONS = [f".{ms:03}Z" for ms in range(1000)]
 _UNIT_MS: dict[str, Fraction | int] = {
     "ns": Fraction(1, 10**6),
     **dict.fromkeys(["us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s"], Fraction(1, 1000)),
@@ -59,7 +60,7 @@ def _format_second(second: int) -> str:
 
 def format_time(ms: int) -> str:
     """RFC 3339 in UTC, always with milliseconds, so that text order is time order."""
-    return f"{_format_second(ms // 1000)}.{ms % 1000:03}Z"
+    return _format_second(ms // 1000) + _FRACTIONS[ms % 1000]
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """The most that a pool could ever be entitled to, and so which gangs must wait aside."""
 
-from typing import NamedTuple
+import msgspec
 
 from streams.engine.nodes.inventory import Inventory
 from streams.engine.pools.tree import Pool
@@ -8,7 +8,7 @@ from streams.engine.rows import Gang
 from streams.events.quantities import CPU, Amounts
 
 
-class Bound(NamedTuple):
+class Bound(msgspec.Struct):
     """A limit that a gang does not fit under: of its `amount`, `used` is taken by others."""
 
     limit: str

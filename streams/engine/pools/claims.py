@@ -8,7 +8,9 @@ alters a grant.
 
 import heapq
 from collections.abc import Sequence
-from typing import NamedTuple
+from math import inf
+
+import msgspec
 
 from streams.engine.pools.tree import Pool, Terms
 
@@ -63,21 +65,24 @@ class Claim:
         return self.limit is not None and self.occupied > self.limit
 
 
-class Rationing(NamedTuple):
+Grant = tuple[Claim, int]
+
+
+class Rationing(msgspec.Struct):
     """Who gets less than it wants, for any total from `least` up to but not including `most`."""
 
     claims: list[Claim]
     shares: int
     committed: int  # their bases, and all that the others want
     least: int
-    most: int
+    most: float
 
-    def grants(self, total: int) -> list[int]:
+    def grants(self, total: int) -> list[Grant]:
         spare, shares = total - self.committed, self.shares
-        return [claim.base + spare * claim.share // shares for claim in self.claims]
+        return [(claim, claim.base + spare * claim.share // shares) for claim in self.claims]
 
 
-def split(total: int, claims: Sequence[Claim]) -> tuple[list[int], Rationing | None]:
+def split(total: int, claims: Sequence[Claim]) -> tuple[list[Grant], Rationing | None]:
     """Reservations first, then weighted water-filling. Exact, with each part rounded down once."""
     spare, shares, needy = total, 0, []
     for claim in claims:
@@ -86,7 +91,7 @@ def split(total: int, claims: Sequence[Claim]) -> tuple[list[int], Rationing | N
             shares += claim.share
             needy.append(claim)
     if spare < 0:
-        return [claim.base * total // (total - spare) for claim in claims], None
+        return [(claim, claim.base * total // (total - spare)) for claim in claims], None
     # Whoever needs no more than an even offer is served in full, which raises the next offer.
     while needy:
         unserved, before = [], shares
@@ -98,32 +103,32 @@ def split(total: int, claims: Sequence[Claim]) -> tuple[list[int], Rationing | N
         if shares == before:
             return _ration(total, spare, shares, claims)
         needy = unserved
-    return [claim.want for claim in claims], None
+    return [(claim, claim.want) for claim in claims], None
 
 
 def _ration(
     total: int, spare: int, shares: int, claims: Sequence[Claim]
-) -> tuple[list[int], Rationing]:
+) -> tuple[list[Grant], Rationing]:
     """`spare` is what those who are not served in full divide, by `shares` in all."""
-    committed, grants, rationed, served_from, served_at = total - spare, [], [], [0], []
+    grants, rationed, least, most = [], [], 0, inf
     for claim in claims:
         enough = claim.need and -(-claim.need * shares // claim.share)  # to serve it in full
         if enough <= spare:
-            grants.append(claim.want)
-            served_from.append(enough)
+            grants.append((claim, claim.want))
+            least = enough if enough > least else least
         else:
-            grants.append(claim.base + spare * claim.share // shares)
+            grants.append((claim, claim.base + spare * claim.share // shares))
             rationed.append(claim)
-            served_at.append(enough)
-    least, most = committed + max(served_from), committed + min(served_at)
-    return grants, Rationing(rationed, shares, committed, least, most)
+            most = enough if enough < most else most
+    committed = total - spare
+    return grants, Rationing(rationed, shares, committed, committed + least, committed + most)
 
 
 def split_with_surplus(total: int, claims: Sequence[Claim]) -> list[int]:
     """Then what nobody wants is spread by share. What passes a limit goes to nobody."""
     surplus, shares = total - sum(c.want for c in claims), sum(c.share for c in claims)
     if surplus <= 0 or not shares:
-        return split(total, claims)[0]
+        return [grant for _, grant in split(total, claims)[0]]
     parts = ((claim, claim.want + surplus * claim.share // shares) for claim in claims)
     return [part if claim.limit is None else min(part, claim.limit) for claim, part in parts]
 
@@ -160,7 +165,7 @@ class ClaimTree:
                 want = claim.limit
             if (claim.static and want < reservation) or (not claim.share and want > reservation):
                 want = reservation
-            base = min(want, reservation)
+            base = want if want < reservation else reservation
             if want == claim.want and base == claim.base and not more_reserved:
                 return
             # A pool that was rationed and still is gets the same, and so do its siblings.
@@ -198,11 +203,10 @@ class ClaimTree:
             parent.stale = False
             # With the same claims, and a total within its range, the same ones are rationed.
             if (known := parent.rationing) and known.least <= parent.grant < known.most:
-                claims, grants = known.claims, known.grants(parent.grant)
+                grants = known.grants(parent.grant)
             else:
-                claims = parent.children
-                grants, parent.rationing = split(parent.grant, claims)
-            for claim, grant in zip(claims, grants, strict=True):
+                grants, parent.rationing = split(parent.grant, parent.children)
+            for claim, grant in grants:
                 if grant == (before := claim.grant):
                     continue
                 claim.grant = grant

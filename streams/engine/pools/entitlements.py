@@ -47,7 +47,7 @@ class Entitlements:
         resources = self._resources[leaf.path]
         resources.update(leaf.allocation.total, leaf.demand, leaf.slack_demand)
         shifted, has_slack = False, bool(leaf.allocation.slack or leaf.slack_demand)
-        heads = [places[0].size for places in leaf.lanes.values() if places]
+        heads = [places[0].size for places in leaf.lanes.values() if places] if leaf.places else ()
         for resource in resources:
             tree = self._trees.get(resource) or self._tree(resource)
             claim, used = tree.claims[leaf.path], leaf.allocation.non_slack.get(resource, 0)

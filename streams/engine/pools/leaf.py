@@ -3,13 +3,15 @@
 import bisect
 from typing import NamedTuple
 
+import msgspec
+
 from streams.engine.amounts import add
 from streams.engine.pools.tree import Pool
 from streams.engine.rows import Gang, Lane, PoolAllocation
 from streams.events.quantities import Amounts
 
 
-class Place(NamedTuple):
+class Place(msgspec.Struct, order=True):
     """A waiting gang. In every lane, places sort by priority and then by submission."""
 
     precedence: int
@@ -65,7 +67,7 @@ class Leaf:
 
     def position(self, place: Place, lane: Lane) -> int:
         """How many gangs are ahead of it in the lane."""
-        return bisect.bisect_left(self.lanes[lane], place[:2])
+        return bisect.bisect_left(self.lanes[lane], place)
 
     def hold(self, gang: Gang) -> None:
         self.holdings[gang.id] = holding = Holding(gang, gang.size, gang.eviction is None)

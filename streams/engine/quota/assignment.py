@@ -3,6 +3,7 @@
 import msgspec
 
 from streams.engine.quota.cells import Pair, Usage
+from streams.engine.quota.holders import Charge
 from streams.engine.quota.members import Queue
 from streams.engine.quota.plan import Option, Plan
 from streams.engine.quota.search import Found, Victims
@@ -11,7 +12,7 @@ from streams.engine.quota.search import Found, Victims
 class Assignment(msgspec.Struct, eq=False):
     """Where it is not `possible`, it has only the task sets before the one that failed.
 
-    It is never changed once it is found, so gangs and cycles may share it.
+    What it says never changes once it is found, so gangs and cycles may share it.
     """
 
     counts: list[int]
@@ -24,6 +25,7 @@ class Assignment(msgspec.Struct, eq=False):
     succeeds: bool = True  # It fits, or has victims.
     possible: bool = True
     stops: tuple[int, ...] = ()  # the flavor at which each scan of the first task set ended
+    charge: Charge | None = None  # once a gang has reserved with it
     _flavors: list[dict[str, str]] | None = None
 
     @property
@@ -43,6 +45,13 @@ class Assignment(msgspec.Struct, eq=False):
                 for options in self.picks
             ]
         return self._flavors
+
+
+def as_fitting(plan: Plan, level: int) -> Assignment:
+    """For a plan that fits in its first flavors. All its gangs share the result."""
+    if level not in plan.fitting:
+        plan.fitting[level] = Assignment(plan.counts, plan.first or [], plan.usage, level)
+    return plan.fitting[level]
 
 
 def as_found(plan: Plan, level: int, contested: list[Pair], found: Found) -> Assignment:
@@ -65,6 +74,4 @@ def in_first_flavors(queue: Queue, plan: Plan) -> Assignment | None:
             level = height
     if level and queue.spec.flavor_fungibility.when_can_borrow == "TryNextFlavor":
         return None
-    if (found := plan.fitting.get(level)) is None:
-        found = plan.fitting[level] = Assignment(plan.counts, plan.first, plan.usage, level)
-    return found
+    return plan.fitting.get(level) or as_fitting(plan, level)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from enum import IntEnum
 
-from streams.engine.quota.assignment import Assignment, as_found, in_first_flavors
+from streams.engine.quota.assignment import Assignment, as_fitting, as_found, in_first_flavors
 from streams.engine.quota.cells import Cell, Pair, Usage
 from streams.engine.quota.classical import classical_victims
 from streams.engine.quota.draft import Draft
@@ -116,7 +116,7 @@ class _Nomination:
             if height > level:
                 level = height
         if not contested:
-            return Assignment(plan.counts, plan.first or [], plan.usage, level)
+            return as_fitting(plan, level)
         return as_found(plan, level, contested, self._victims(plan.usage, contested))
 
     def _sized(

@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from streams.engine.quota.tally import OwnVictims
 
 
+class Charge(NamedTuple):
+    """What a holder holds. Like gangs share one, so it is never changed."""
+
+    usage: Usage
+    amounts: dict[Pair, int]  # the same, by pair
+
+
 class Holder(msgspec.Struct, eq=False):
     order: tuple[int, int, str]  # lowest priority, newest, then by id
     staying: bool  # Those who are leaving already come before all others.
@@ -22,7 +29,7 @@ class Holder(msgspec.Struct, eq=False):
     gang: Gang
     queue: "Queue"
     usage: Usage
-    amounts: dict[Pair, int]  # the same, by pair
+    amounts: dict[Pair, int]
 
 
 class Reach(msgspec.Struct, frozen=True):

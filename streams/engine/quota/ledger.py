@@ -4,22 +4,23 @@ from collections.abc import Iterable
 
 from streams.engine.context import Context
 from streams.engine.quota.cells import Usage, add_usage
+from streams.engine.quota.holders import Charge
 from streams.engine.quota.members import Queue
 from streams.engine.rows import Gang, QueueUsage
 from streams.engine.tables import CorruptState
 from streams.events.quantities import MILLI, PODS, Amounts
 
 
-def _charge(queue: Queue, gang: Gang) -> Usage:
+def charge_of(queue: Queue, gang: Gang) -> Charge:
     """What a holder is charged: its unfinished tasks, up to the number reserved."""
     assert gang.reservation is not None
     usage: Usage = {}
-    for task, count, flavors in zip(gang.tasks, gang.counts, gang.reservation.flavors, strict=True):
-        for resource, flavor in flavors.items():
+    for number, count in enumerate(gang.counts):
+        for resource, flavor in gang.reservation.flavors[number].items():
             cell = queue.cell((flavor, resource))
-            each = MILLI if resource == PODS else task.requests[resource]
+            each = MILLI if resource == PODS else gang.tasks[number].requests[resource]
             usage[cell] = usage.get(cell, 0) + each * count
-    return usage
+    return Charge(usage, {cell.pair: amount for cell, amount in usage.items()})
 
 
 def usage_by_flavor(queue: Queue) -> dict[str, Amounts]:
@@ -35,21 +36,24 @@ class Ledger:
         self._table = context.tables.queue_usage
         self.unready: set[str] = set()  # holders whose pods do not all run
 
-    def hold(self, queue: Queue, gang: Gang, *, counted: bool = False) -> None:
-        """With `counted`, a cycle has already put its usage on the tree."""
-        usage = _charge(queue, gang)
-        queue.add_holder(gang, usage)
-        if not counted:
-            add_usage(usage)
+    def hold(self, queue: Queue, gang: Gang) -> None:
+        charge = charge_of(queue, gang)
+        add_usage(charge.usage)
+        self.hold_counted(queue, gang, charge)
+
+    def hold_counted(self, queue: Queue, gang: Gang, charge: Charge) -> None:
+        """For one whose usage is on the tree already."""
+        queue.add_holder(gang, charge)
         self.note_readiness(gang)
 
     def release(self, queue: Queue, gang: Gang) -> None:
-        add_usage(queue.remove_holder(gang), -1)
+        add_usage(queue.remove_holder(gang).usage, -1)
         self.unready.discard(gang.id)
 
     def resort(self, queue: Queue, gang: Gang) -> None:
         """It has been told to leave, which makes it the first candidate for others too."""
-        queue.add_holder(gang, queue.remove_holder(gang))
+        holder = queue.remove_holder(gang)
+        queue.add_holder(gang, Charge(holder.usage, holder.amounts))
 
     def note_readiness(self, gang: Gang) -> None:
         ready = gang.started and gang.unready_ms is None

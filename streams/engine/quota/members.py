@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from streams.engine.quota.cells import Bar, Cell, Pair, Usage
-from streams.engine.quota.holders import Holder, Holders, Ranking
+from streams.engine.quota.cells import Bar, Cell, Pair
+from streams.engine.quota.holders import Charge, Holder, Holders, Ranking
 from streams.engine.quota.line import Line
 from streams.engine.rows import Gang
 from streams.events.manifests.kueue import CohortSpec, QueueSpec
@@ -164,20 +164,19 @@ class Queue(Member):
         self.selected: dict[str, bool] = {}  # by namespace, as far as asked
         self.bars: list[Bar] | None = None  # against all its shapes, until it changes
 
-    def add_holder(self, gang: Gang, usage: Usage) -> None:
+    def add_holder(self, gang: Gang, charge: Charge) -> None:
         assert gang.reservation is not None
-        priority, amounts = gang.rank, {cell.pair: amount for cell, amount in usage.items()}
-        order = (priority, -gang.reservation.at_ms, gang.id)
-        holder = Holder(order, gang.eviction is None, priority, gang, self, usage, amounts)
+        order = (priority := gang.rank), -gang.reservation.at_ms, gang.id
+        holder = Holder(order, gang.eviction is None, priority, gang, self, *charge)
         self.holders.add(holder)
         self.tree.holders.add(holder)
         self._holders_changed()
 
-    def remove_holder(self, gang: Gang) -> Usage:
+    def remove_holder(self, gang: Gang) -> Holder:
         holder = self.holders.remove(gang)
         self.tree.holders.remove(holder)
         self._holders_changed()
-        return holder.usage
+        return holder
 
     def _holders_changed(self) -> None:
         self.bars = self.tree.opening = None

@@ -10,7 +10,7 @@ from streams.engine.quota import reasons
 from streams.engine.quota.cycle import Cycle, checks_for
 from streams.engine.quota.heads import Heads
 from streams.engine.quota.holders import is_staying
-from streams.engine.quota.ledger import Ledger
+from streams.engine.quota.ledger import Ledger, charge_of
 from streams.engine.quota.members import Tree
 from streams.engine.quota.order import (
     BLOCKED,
@@ -108,14 +108,16 @@ class Settler:
                 self._preempt(entry)
 
     def _reserve(self, entry: Entry) -> None:
-        queue, gang, flavors = entry.queue, entry.gang, entry.assignment.flavors
+        queue, gang, assignment = entry.queue, entry.gang, entry.assignment
+        flavors = assignment.flavors
         self._parking.withdraw(queue, gang)
         self.unsettled.add(queue.tree)
-        gang.reservation = Reservation(self._context.now_ms, entry.assignment.counts, flavors)
+        gang.reservation = Reservation(self._context.now_ms, assignment.counts, flavors)
         for check in checks_for(queue, flavors):
             gang.reservation.checks[check] = "Pending"
         gang.requeued_ms = None
-        self._ledger.hold(queue, gang, counted=True)
+        assignment.charge = assignment.charge or charge_of(queue, gang)
+        self._ledger.hold_counted(queue, gang, assignment.charge)
         self._ledger.store(queue)
 
     def _requeue(self, entry: Entry) -> None:

@@ -7,7 +7,7 @@ from streams.engine.quota.cells import Cell
 from streams.engine.quota.members import Queue, Tree
 from streams.engine.quota.race import run_race
 
-_RACE_FROM = 3  # Fewer queues than this are quicker to wake.
+_RACE_FROM = 5  # Fewer queues than this are quicker to wake.
 
 
 def worth_waking(outlook: bounds.Outlook, tree: Tree, *, quota_decides: bool) -> list[Queue]:
