@@ -106,3 +106,18 @@ def test_a_head_that_gets_nothing_does_not_move_its_tree_ahead_of_another():
     )
     admitted = [o["gang"] for o in outputs if o["type"] == "gang.admitted"]
     assert admitted[:3] == ["holder", "older", "younger"]
+
+
+def test_a_preemptor_whose_queue_turns_strict_and_stops_reclaiming_is_told_so():
+    one = {"f": {"cpu": 1}}
+    outputs = outputs_of(
+        applied("ResourceFlavor", "f"),
+        queue("a", one, cohortName="org", preemption={"reclaimWithinCohort": "Any"}),
+        queue("b", one, cohortName="org", preemption={"withinClusterQueue": "LowerPriority"}),
+        submitted("victim", {"cpu": 2}, queue="b"),
+        submitted("reclaimer", {"cpu": 1}, queue="a"),
+        submitted("urgent", {"cpu": 1}, queue="b", priority=1),
+        queue("a", one, cohortName="org", queueingStrategy="StrictFIFO") | {"id": "strict"},
+    )
+    told = [(o["gang"], o["reason"]) for o in outputs if o["cause"] == "strict"]
+    assert told == [("reclaimer", "WaitingForQuota")]

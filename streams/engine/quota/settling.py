@@ -46,6 +46,7 @@ class Settler:
         self._ledger, self._parking, self._teller = ledger, parking, teller
         self._heads = Heads(context, catalog, parking)
         self._to_wake: set[Tree] = set()
+        self._last: dict[Tree, tuple[int, list[Gang]]] = {}  # cycle, within this settling
         self.unsettled: set[Tree] = set()
 
     def wake(self, tree: Tree) -> None:
@@ -57,7 +58,6 @@ class Settler:
 
     def settle(self) -> None:
         """Run cycles until one reserves nothing, marks no new victim and parks nobody."""
-        last: dict[Tree, tuple[int, list[Gang]]] = {}
         while self.unsettled:
             while self._to_wake:
                 if (tree := self._to_wake.pop()).parked and _is_current(tree):
@@ -70,21 +70,21 @@ class Settler:
                 if not tree.ready or not _is_current(tree):
                     continue
                 heads = self._heads.of(tree, self.unsettled)
-                if heads and not self._is_repeated(tree, heads, last):
+                if heads and not self._is_repeated(tree, heads):
                     only = None if entries else tree
                     entries += heads
             if entries:
                 self._run_cycle(entries, only)
+        self._last.clear()
 
     def _quota_decides(self) -> bool:
         return self._fit.mode == "none" and not self._context.settings.queues.blocks_admission
 
-    def _is_repeated(
-        self, tree: Tree, entries: list[Entry], last: dict[Tree, tuple[int, list[Gang]]]
-    ) -> bool:
+    def _is_repeated(self, tree: Tree, entries: list[Entry]) -> bool:
         """The same heads on the same tree get the same verdicts, unless the nodes have a say."""
-        before, last[tree] = last.get(tree), (tree.holders.version, list(map(_gang, entries)))
-        return before == last[tree] and self._fit.mode != "free"
+        before = self._last.get(tree)
+        self._last[tree] = tree.holders.version, list(map(_gang, entries))
+        return before == self._last[tree] and self._fit.mode != "free"
 
     def _run_cycle(self, entries: list[Entry], only: Tree | None) -> None:
         settings = self._context.settings.queues
@@ -128,6 +128,8 @@ class Settler:
         elif verdict is NO_QUOTA:
             if self._parking.turn_away(queue, entry.gang, entry.shape):
                 self.unsettled.add(queue.tree)
+                # A strict queue's head may only have lost its stickiness, and has yet to be told.
+                self._last.pop(queue.tree, None)
         else:
             # In a strict queue only gangs that no node fits are parked. Waking, they would spend
             # the turn in which the preemptor must take its victims' place.
