@@ -19,6 +19,7 @@ _STRETCH_BYTES = 512 << 10
 # A checkpoint follows this much deciding, unless writing it would take over a ninth of the time.
 CHECKPOINT_AFTER_S = 2.5
 _DECIDING_PER_CHECKPOINTING = 8
+_CHECKPOINT_S_PER_ROW = 4e-6
 _MAX_CHECKPOINT_AGE_S = 86_400  # So that a quiet cluster's old journal can be let go too.
 
 
@@ -39,7 +40,8 @@ class Cluster:
         self._hash = bytes.fromhex(progress.hash)
         self._stretch: Stretch | None = None
         self._stretch_bytes = 0
-        self._checkpoint_cost_s = 0.0
+        # Guessed at first, or a large cluster's first decision could wait for an early checkpoint.
+        self._checkpoint_cost_s = _CHECKPOINT_S_PER_ROW * sum(map(len, rows.values()))
 
     def is_due(self, now_ms: int) -> bool:
         """A timer has run out, and it is for the worker to move the clock."""

@@ -34,7 +34,6 @@ READER_OPTIONS = {
     "request_timeout_ms": 10_000,
 }
 _APPENDED = (topics.JOURNAL, topics.CHECKPOINTS, topics.HELD, *topics.OUTPUTS)
-_StoredRows = Mapping[str, Mapping[str, bytes]]  # By table and key.
 
 
 @dataclass
@@ -105,31 +104,48 @@ def _checked_offset(where: str, offset: int, retained: range, skip_expired: bool
     return retained.start
 
 
-def load_clusters(stored: Mapping[bytes, bytes | None]) -> tuple[list[Cluster], dict[str, str]]:
-    grouped: dict[str, dict[str, dict[str, bytes]]] = defaultdict(lambda: defaultdict(dict))
-    try:
-        for stored_key, data in stored.items():
-            if data is not None:
-                name, table, key = decode_key(stored_key)
-                grouped[name][table][key] = data
-    except (msgspec.DecodeError, TypeError) as error:
-        raise Damaged(f"a changelog has a key that no worker wrote: {stored_key!r:.200}") from error
-    clusters, damage = [], {}
-    for name, tables in grouped.items():
-        progress = decode_worker_row(tables.pop(WORKER_TABLE, {}).get("progress", b""), Progress)
+def load_clusters(stored: dict[bytes, bytes | None]) -> tuple[list[Cluster], dict[str, str]]:
+    """This empties `stored`, so that rows take the memory that their bytes leave."""
+    rows: dict[str, dict[str, Rows]] = defaultdict(new_rows)
+    progress: dict[str, bytes] = {}
+    damage: dict[str, str] = {}
+    while stored:
+        stored_key, data = stored.popitem()
+        if data is None:
+            continue
         try:
-            clusters.append(Cluster(name, _decode_rows(tables), progress))
+            name, table, key = decode_key(stored_key)
+        except (msgspec.DecodeError, TypeError) as error:
+            problem = f"a changelog has a key that no worker wrote: {stored_key!r:.200}"
+            raise Damaged(problem) from error
+        tables = rows[name]
+        if table == WORKER_TABLE:
+            progress[name] = data
+            continue
+        try:
+            row = decode_row(table, data)
         except NewerFormat:
             raise
         except Exception as error:
-            damage[name] = f"its stored state cannot be loaded: {describe(error)}"
-            clusters.append(Cluster(name, new_rows(), progress))
-            clusters[-1].damaged = True
+            damage[name] = _cannot_load(error)
+        else:
+            dict.__setitem__(tables[table], key, row)  # It is not a change to be written back.
+    clusters = [_cluster(name, rows[name], progress.get(name, b""), damage) for name in rows]
     return clusters, damage
 
 
-def _decode_rows(stored: _StoredRows) -> dict[str, Rows]:
-    rows = new_rows()
-    for table, encoded in stored.items():
-        rows[table] = Rows({key: decode_row(table, data) for key, data in encoded.items()})
-    return rows
+def _cluster(name: str, rows: dict[str, Rows], stored: bytes, damage: dict[str, str]) -> Cluster:
+    """One that cannot be loaded is a blank, and has its reason in `damage`."""
+    progress = decode_worker_row(stored, Progress)
+    if name not in damage:
+        try:
+            return Cluster(name, rows, progress)
+        except Exception as error:
+            damage[name] = _cannot_load(error)
+    blank = Cluster(name, new_rows(), progress)
+    blank.damaged = True
+    return blank
+
+
+def _cannot_load(error: Exception) -> str:
+    return f"its stored state cannot be loaded: {describe(error)}"

@@ -81,11 +81,11 @@ def test_under_fair_sharing_three_gangs_evict_each_other_in_turn():
             applied("Settings", "settings", queues={"fairSharing": True}),
             FLAVOR,
             queue("a", {"f": {"cpu": 1}}, cohortName="org", preemption=policy),
-            queue("b", {"f": {"cpu": 2}}, **RECLAIMS),
+            queue("b", {"f": {"cpu": 0}}, fairSharing={"weight": 3}, **RECLAIMS),
             queue("idle", {"f": {"cpu": 1}}, cohortName="org"),
             submitted("small", {"cpu": 1}, queue="a"),
-            submitted("large", {"cpu": 4}, queue="a", priority=large_priority),
-            submitted("rival", {"cpu": 4}, queue="b"),
+            submitted("large", {"cpu": 2}, queue="a", priority=large_priority),
+            submitted("rival", {"cpu": 2}, queue="b"),
         ]
 
     with pytest.raises(Violation, match="evictions_stop"):
