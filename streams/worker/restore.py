@@ -55,6 +55,9 @@ async def restore(connection: Connection, partition: int, skip_expired: bool) ->
 
     # High watermarks, not last stable offsets: the last owner's markers may still be on their way.
     async with connection.consumer(isolation_level="read_uncommitted", **READER_OPTIONS) as plain:
+        # Assigned, the topics are looked up together. Otherwise each one costs a retry.
+        plain.assign(located([*topics.CHANGELOGS, *_APPENDED, *topics.INPUTS]))
+        plain.pause(*plain.assignment())
         ends = await plain.end_offsets(located([*topics.CHANGELOGS, *_APPENDED]))
         starts = by_name(await plain.beginning_offsets(located(topics.INPUTS)))
         async with connection.consumer(**READER_OPTIONS) as reader:

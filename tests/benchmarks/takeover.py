@@ -39,13 +39,18 @@ def _abandoned_shard(lab):
         return connection, driver, driver.snapshot("pods")
 
 
-def run(lab):
-    connection, driver, snapshot = lab.once(_abandoned_shard, lab)
+def _read_plainly(lab, connection):
     with lab.baseline("read_changelogs", connection) as reader:
         wait_for(lambda: not reader.running, "the changelogs to be read")
     [baseline] = reports_of(reader)
     assert baseline["rows"] >= lab.sized(PODS) + lab.sized(GANGS)
+    return baseline
 
+
+def run(lab):
+    """The baseline is short, and the machine's speed drifts, so it is taken before and after."""
+    connection, driver, snapshot = lab.once(_abandoned_shard, lab)
+    baseline = _read_plainly(lab, connection)
     probe = f"probe-{uuid.uuid4()}"
     driver.publish("tasks", [make.submitted_of_class(probe, "probes", "small")])
     with lab.worker(connection) as worker:
@@ -55,8 +60,9 @@ def run(lab):
             wall_s, cost = time.time() - began, Reading.of(worker.pid) - before
         driver.publish("tasks", [make.finished(probe)])
         restored = driver.snapshot("tasks")
+    baseline_s = (baseline["wall_s"] + _read_plainly(lab, connection)["wall_s"]) / 2
     assert first["gang"] == probe
     assert all(restored[part] == snapshot[part] for part in ("pools", "queues", "cohorts", "nodes"))
     what = f"Takeover of {lab.sized(PODS):,} pods and {lab.sized(GANGS):,} gangs"
     extras = {"details": {"changelog records": baseline["rows"]}, "profile": profile}
-    yield Figure(what, wall_s, "s", baseline["wall_s"], at_most=3, **extras, **cost.costs)
+    yield Figure(what, wall_s, "s", baseline_s, at_most=3, **extras, **cost.costs)

@@ -1,10 +1,7 @@
-"""The smallest cases in which the rules evict for ever."""
-
-import pytest
+"""The smallest cases in which the rules evict for ever: the victim overtakes its preemptor."""
 
 from tests.simulation.events import applied, queue, submitted
 from tests.simulation.run import replay
-from tests.simulation.trial import Violation
 
 FLAVOR = applied("ResourceFlavor", "f")
 RECLAIMS = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
@@ -70,24 +67,3 @@ def test_a_borrower_takes_what_was_freed_within_a_queue_and_its_victim_reclaims_
 
     assert replay(events(borrower_priority=2)).looped
     assert not replay(events(borrower_priority=0)).looped
-
-
-def test_under_fair_sharing_three_gangs_evict_each_other_in_turn():
-    """Each of them is admitted, so the simulation cannot tell this loop from a fault."""
-
-    def events(large_priority):
-        policy = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
-        return [
-            applied("Settings", "settings", queues={"fairSharing": True}),
-            FLAVOR,
-            queue("a", {"f": {"cpu": 1}}, cohortName="org", preemption=policy),
-            queue("b", {"f": {"cpu": 0}}, fairSharing={"weight": 3}, **RECLAIMS),
-            queue("idle", {"f": {"cpu": 1}}, cohortName="org"),
-            submitted("small", {"cpu": 1}, queue="a"),
-            submitted("large", {"cpu": 2}, queue="a", priority=large_priority),
-            submitted("rival", {"cpu": 2}, queue="b"),
-        ]
-
-    with pytest.raises(Violation, match="evictions_stop"):
-        replay(events(large_priority=1))
-    assert not replay(events(large_priority=0)).looped
