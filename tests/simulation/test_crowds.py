@@ -13,7 +13,7 @@ from tests.simulation.run import simulate_crowd
 from tests.simulation.trial import Trial
 
 pytestmark = pytest.mark.xdist_group("crowds")  # The tests share their runs.
-SEEDS = range(16)
+SEEDS = range(16, 40)
 
 
 @cache
