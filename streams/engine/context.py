@@ -24,15 +24,12 @@ class Context:
         self.cause = ""
         self.outputs: list[Output] = []
         self._waits: dict[int, tuple[Gang, GangWaiting]] = {}
-        self._shown = -1, ""  # the last time that an output bore, and its text
 
     def emit(self, output: Output) -> None:
         self.progress.seq = output.seq = self.progress.seq + 1
         output.cluster = self.cluster
         output.id = f"{self.cluster}:{output.seq}"
-        if self._shown[0] != self.now_ms:
-            self._shown = self.now_ms, format_time(self.now_ms)
-        output.time = self._shown[1]
+        output.time = format_time(self.now_ms)
         output.cause = self.cause
         self.outputs.append(output)
 

@@ -200,10 +200,8 @@ class Gang(Row):
     def size(self) -> Amounts:
         """What those tasks request together, without the zeros."""
         size: Amounts = {}
-        reserved = self.reservation.counts if self.reservation else None
-        for number, task in enumerate(self.tasks):
-            count = task.left if reserved is None else min(task.left, reserved[number])
-            for resource, amount in task.requests.items():
+        for number, count in enumerate(self.counts):
+            for resource, amount in self.tasks[number].requests.items():
                 if amount and count:
                     size[resource] = size.get(resource, 0) + amount * count
         return size

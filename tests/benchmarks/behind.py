@@ -25,10 +25,8 @@ def run(lab):
         at_most=_MOST_GROWTH,
         **large.costs,
     )
-    what, details = (
-        "Meanwhile on another shard, the {} wait for admission",
-        {"gangs": len(waits_ms)},
-    )
+    what = "Meanwhile on another shard, the {} wait for admission"
+    details = {"gangs": len(waits_ms)}
     yield Figure(what.format("median"), median(waits_ms), "ms", at_most=250, details=details)
     yield Figure(what.format("longest"), max(waits_ms), "ms", at_most=1000)
 

@@ -49,7 +49,7 @@ class Entitlements:
         shifted, has_slack = False, bool(leaf.allocation.slack or leaf.slack_demand)
         heads = [places[0].size for places in leaf.lanes.values() if places] if leaf.places else ()
         for resource in resources:
-            tree = self._trees.get(resource) or self._tree(resource)
+            tree = self._tree(resource)
             claim, used = tree.claims[leaf.path], leaf.allocation.non_slack.get(resource, 0)
             asked = used + leaf.demand.get(resource, 0)
             held = leaf.staying_non_slack.get(resource, 0)

@@ -35,7 +35,7 @@ class Outlook(dict[Cell, int]):
 def bars_against(outlook: Outlook, queue: Queue, shape: Shape) -> list[Bar] | None:
     """Bars that all stand now and together rule the shape out, or None if it has a chance."""
     if shape.bars_version != (version := queue.holders.ranking.version):
-        plan = shape.plan or plan_of(outlook.catalog, queue, shape)
+        plan = plan_of(outlook.catalog, queue, shape)
         shape.bars = _possible_bars(queue, plan, outlook.fair)
         shape.bars_version = version
     for options in shape.bars:

@@ -48,7 +48,7 @@ class QueueGate:
         assert gang.queue is not None
         if self.forest.stale:
             self.refresh()
-        return self.forest.queues.get(gang.queue) or self.forest.queue(gang.queue)
+        return self.forest.queue(gang.queue)
 
     # Configuration
 

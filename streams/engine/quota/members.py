@@ -47,7 +47,6 @@ class Member:
 
     def declare(self, groups: ResourceGroups, lent: dict[Pair, int]) -> None:
         """Set each cell's quota from the manifest and from what the children lend."""
-        self._by_resource = None
         declared = {
             (flavor.name, quota.name): quota
             for group in groups

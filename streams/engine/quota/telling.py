@@ -60,8 +60,7 @@ class Teller:
         if self._heads:
             for entry in self._heads.values():
                 if entry.shape.digest not in entry.queue.line.parked:
-                    if self._arrived:
-                        self._arrived.pop(entry.gang.id, None)
+                    self._arrived.pop(entry.gang.id, None)
                     self._tell_head(entry)
             self._heads.clear()
         if self._arrived:

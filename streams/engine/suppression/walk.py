@@ -34,7 +34,7 @@ class Suppression:
         self._context, self._evictions = context, evictions
         self._counted: dict[str, dict[str, Pod]] = {}
         for pod in context.tables.pods.values():
-            if pod.reclaimed and (node := _node_counting(pod)):
+            if node := _node_counting(pod):
                 self._counted.setdefault(node, {})[pod.uid] = pod
 
     def pods_by_node(self) -> dict[str, list[Pod]]:

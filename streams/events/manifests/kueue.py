@@ -94,10 +94,8 @@ class QueueSpec(Wire, frozen=True):
 
     @property
     def checks(self) -> tuple[CheckRule, ...]:
-        return (
-            tuple(map(CheckRule, self.admission_checks))
-            + self.admission_checks_strategy.admission_checks
-        )
+        plain = tuple(map(CheckRule, self.admission_checks))
+        return plain + self.admission_checks_strategy.admission_checks
 
     @property
     def flavors(self) -> list[str]:

@@ -70,8 +70,8 @@ class QueueSettings(Wire, frozen=True):
     @property
     def blocks_admission(self) -> bool:
         """Whether a holder whose pods do not all run keeps every other gang waiting."""
-        block = self.wait_for_pods_ready
-        return block is not None and block.enable and block.block_admission
+        block = self.pods_ready
+        return block is not None and block.block_admission
 
 
 class SuppressionSettings(Wire, frozen=True):
