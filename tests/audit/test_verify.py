@@ -112,10 +112,12 @@ def test_what_was_planted_is_named(on, copy, planted):
 
 
 def test_a_difference_after_an_upgrade_is_reported_as_that(on, copy):
-    def older(value):
-        return encode_stretch(msgspec.structs.replace(decode_stretch(value), engine="0.0.1"))
+    def older(record):
+        stretch = msgspec.structs.replace(decode_stretch(record.value), engine="0.0.1")
+        return record._replace(value=encode_stretch(stretch))
 
-    connection = copy(journal=edit(0, older), decisions=edit(0, other_gang))
+    # All of them: which stretch holds the first decision depends on where a fetch ended.
+    connection = copy(journal=lambda rs: map(older, rs), decisions=edit(0, other_gang))
     assert "Sluicegate 0.0.1 decided this" in on(connection, "replay", "--verify").err
 
 

@@ -1,14 +1,11 @@
 """Decisions carried out, on a real control plane and worker, and under the shipped RBAC."""
 
-import pytest
-
 from tests.kube.harness import DEPLOY
 from tests.kube.manifests import GATE, QUEUE, RECLAIMED, SPOT_TOLERATION, job, node, pod, queues
 from tests.kube.manifests import spot_flavor as flavor
 from tests.support.broker import wait_for
 from tests.support.wire import read_topic
 
-pytestmark = pytest.mark.xdist_group("kube")
 LENDING = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
 
 

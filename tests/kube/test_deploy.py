@@ -13,7 +13,6 @@ from tests.kube.manifests import spot_flavor as flavor
 from tests.support.broker import wait_for
 from tests.support.kubernetes import Refused
 
-pytestmark = pytest.mark.xdist_group("kube")
 POOL = {"sluicegate/pool": "/team"}
 
 

@@ -6,16 +6,12 @@ import json
 import subprocess
 import sys
 
-import pytest
-
 from streams.kube import api, watching
 from streams.kube.credentials import open_api
 from tests.kube.harness import install_crds
 from tests.kube.manifests import RECLAIMED, job, kueue, node, pod, priority_class, queues
 from tests.kube.manifests import spot_flavor as flavor
 from tests.support.broker import wait_for
-
-pytestmark = pytest.mark.xdist_group("kube")
 
 
 def test_only_changes_that_matter_are_published_and_a_restart_adds_the_missed_deletions(site):

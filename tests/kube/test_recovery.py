@@ -3,14 +3,11 @@
 import json
 import signal
 
-import pytest
-
 from tests.kube.manifests import job, node, pod, queues
 from tests.kube.manifests import spot_flavor as flavor
 from tests.support.broker import wait_for
 from tests.support.wire import Sender
 
-pytestmark = pytest.mark.xdist_group("kube")
 LENDING = {"cohortName": "org", "preemption": {"reclaimWithinCohort": "Any"}}
 _BINDING = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/sluicegate-act"
 

@@ -14,8 +14,6 @@ from tests.support.broker import new_topics
 from tests.support.kubernetes import Refused
 from tests.support.wire import Sender
 
-pytestmark = pytest.mark.xdist_group("kube")
-
 
 @pytest.fixture(scope="module")
 def decided(broker):

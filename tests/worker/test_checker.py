@@ -25,7 +25,7 @@ def sender(broker, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def clean(sender):
+def clean_run(sender):
     return gather_evidence(sender.connection)
 
 
@@ -65,9 +65,9 @@ def altered(old, new):
         ("checkpoints", altered(b'"cpu"', b'"gpu"'), "the rows of"),
     ],
 )
-def test_tampering_is_found(sender, clean, topic, tamper, finding):
+def test_tampering_is_found(sender, clean_run, topic, tamper, finding):
     with pytest.raises(Violation, match=finding):
-        check(clean | {topic: tamper(clean[topic])}, sender.acknowledged)
+        check(clean_run | {topic: tamper(clean_run[topic])}, sender.acknowledged)
 
 
 def test_an_input_that_was_sent_once_and_decided_twice_is_found(connection, start_worker):
