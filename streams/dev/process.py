@@ -10,8 +10,16 @@ LOOPBACK = "127.0.0.1"
 
 
 def free_port() -> int:
+    """A port that the kernel gives to nobody else for a minute, while its server starts.
+
+    The connection is closed from the port's side, which leaves it in TIME_WAIT. Only a server
+    that asks for it by number, with SO_REUSEADDR as servers do, can bind it then.
+    """
     with socket.create_server((LOOPBACK, 0)) as server:
-        return int(server.getsockname()[1])
+        address = server.getsockname()
+        with socket.create_connection(address):
+            server.accept()[0].close()
+        return int(address[1])
 
 
 class Child:
