@@ -14,7 +14,7 @@ from streams.events.decode import envelope_of
 from streams.events.files import read_events
 from streams.events.inputs import Tick
 from streams.kafka.client import Connection
-from tests.support.broker import wait_for
+from tests.support.broker import wait_for, wait_for_log
 from tests.support.commands import answer, sluice, start_sluice
 
 TOUR = ("borrow", "InCohortReclamation", "CpuSuppression", "OverEntitlement")
@@ -69,8 +69,7 @@ def test_the_command_decides_through_kafka_serves_the_console_and_leaves_nothing
     env = {"TMPDIR": str(scratch), "SLUICE_TLS": "true"}
     demo = start_sluice(elsewhere, tmp_path / "log", "demo", *options, env=env)
     try:
-        wait_for(lambda: TOUR[1] in demo.log.read_text() or not demo.running, "a reclaim", 300)
-        assert demo.running, demo.log.read_text()
+        wait_for_log(demo, TOUR[1], 300)
         wait_for(lambda: b'"default"' in answer(f"http://{LOOPBACK}:{http_port}/api/v1/clusters"))
         children = psutil.Process(demo.process.pid).children(recursive=True)
         demo.process.send_signal(signal.SIGINT)

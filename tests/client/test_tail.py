@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from tests.support.broker import wait_for
+from tests.support.broker import wait_for, wait_for_log
 from tests.support.commands import json_lines, sluice, start_sluice
 from tests.support.wire import Sender, read_outputs
 
@@ -14,7 +14,7 @@ def tail(served, tmp_path):
     def start(*options):
         child = start_sluice(served, tmp_path / f"tail-{len(started)}", "tail", *options)
         started.append(child)
-        wait_for(lambda: "Following" in child.log.read_text(), "tail to start")
+        wait_for_log(child, "Following")
         return child
 
     yield start
@@ -49,7 +49,7 @@ def test_it_shows_new_outputs_that_pass_its_filters_until_it_is_stopped(served, 
 def test_as_text_a_name_cannot_drive_the_terminal(served, cluster, tail):
     submit(served, cluster, "[red]\x1b[2Jgang")
     child = tail("--cluster", cluster, "--from-start", "-o", "text")
-    wait_for(lambda: r"[red]\x1b[2Jgang" in child.log.read_text(), "the line")
+    wait_for_log(child, r"[red]\x1b[2Jgang")
     assert "\x1b" not in child.log.read_text()
 
 

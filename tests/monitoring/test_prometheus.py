@@ -14,7 +14,7 @@ import yaml
 
 from streams.dev.process import Child, free_port
 from tests.console import scenes
-from tests.support.broker import new_topics, wait_for
+from tests.support.broker import new_topics, wait_for, wait_for_log
 from tests.support.wire import Sender
 from tests.support.workers import WorkerProcess
 
@@ -57,7 +57,7 @@ class Prometheus(Child):
             f"--web.listen-address=127.0.0.1:{self.port}",
         ]
         super().__init__([program("prometheus"), *flags], directory / "prometheus.log")
-        wait_for(lambda: "Server is ready" in self.log.read_text(), "Prometheus to start")
+        wait_for_log(self, "Server is ready")
 
     def get(self, path, parameters=()):
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:

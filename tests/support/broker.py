@@ -78,3 +78,9 @@ def wait_for(condition, what="the condition", timeout_s=120):
         assert time.monotonic() < deadline, f"waited {timeout_s} s for {what}"
         # A costly condition is tried less often, or it would starve what it waits for.
         time.sleep(min(max(0.05, time.monotonic() - began), 2))
+
+
+def wait_for_log(child, text, timeout_s=120):
+    """If the process ends without having logged `text`, fail at once and show its log."""
+    wait_for(lambda: not child.running or text in child.log.read_text(), repr(text), timeout_s)
+    assert text in child.log.read_text(), child.log.read_text()

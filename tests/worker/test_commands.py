@@ -15,7 +15,7 @@ from streams.kafka import connection as connection_module
 from streams.kafka import topics
 from streams.kafka.admin import describe_topics
 from streams.kafka.connection import Connection, Unreachable
-from tests.support.broker import wait_for
+from tests.support.broker import wait_for, wait_for_log
 from tests.support.wire import Sender, admin_client, configure_topic, read_topic
 
 SLUICE = [sys.executable, "-m", "streams"]
@@ -44,19 +44,29 @@ def is_gone(process):
 
 
 def test_the_broker_keeps_its_data_and_leaves_no_process_however_it_ends(tmp_path):
-    port = free_port()
-    where = on(Connection(f"127.0.0.1:{port}"))
     for end, status, verb in [(Child.stop, 0, "created"), (Child.kill, -9, "checked")]:
+        port = free_port()
+        where = on(Connection(f"127.0.0.1:{port}"))
         command = [*SLUICE, "broker", "--port", str(port), "--data", str(tmp_path / "data")]
         broker = Child(command, tmp_path / f"{verb}.log")
         try:
-            wait_for(lambda b=broker: "is ready" in b.log.read_text(), "the broker")
+            wait_for_log(broker, "is ready")
             assert sluice("topics", "create", *where).stdout.startswith(f"{verb} sluice.config")
             descendants = psutil.Process(broker.process.pid).children(recursive=True)
         finally:
-            assert end(broker) == status
+            ended_with = end(broker)
+        assert ended_with == status, broker.log.read_text()
         assert descendants
         wait_for(lambda d=descendants: all(map(is_gone, d)), "the processes to end")
+
+
+def test_a_chosen_port_is_kept_for_its_server():
+    chosen = [free_port() for _ in range(100)]
+    for _ in range(1000):
+        with socket.create_server(("127.0.0.1", 0)) as stranger:
+            assert stranger.getsockname()[1] not in chosen
+    for port in chosen:
+        socket.create_server(("127.0.0.1", port)).close()
 
 
 def test_the_broker_says_what_it_lacks(tmp_path):
