@@ -70,6 +70,7 @@ def test_the_command_decides_through_kafka_serves_the_console_and_leaves_nothing
     demo = start_sluice(elsewhere, tmp_path / "log", "demo", *options, env=env)
     try:
         wait_for_log(demo, TOUR[1], 300)
+        assert demo.running, demo.log.read_text()
         wait_for(lambda: b'"default"' in answer(f"http://{LOOPBACK}:{http_port}/api/v1/clusters"))
         children = psutil.Process(demo.process.pid).children(recursive=True)
         demo.process.send_signal(signal.SIGINT)

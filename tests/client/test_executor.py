@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from streams.dev.process import Child
-from tests.support.broker import wait_for
+from tests.support.broker import wait_for_log
 from tests.support.commands import environment
 from tests.support.wire import Sender
 
@@ -43,7 +43,7 @@ def test_it_carries_out_a_preemption_and_goes_on_after_a_restart(served, tmp_pat
     def run_until(last_action, log):
         executor = Child([sys.executable, "-c", source], log, environment(served))
         try:
-            wait_for(lambda: last_action in log.read_text() or not executor.running, last_action)
+            wait_for_log(executor, last_action)
             actions = log.read_text().splitlines()
             executor.process.send_signal(signal.SIGINT)
             executor.process.wait(60)

@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 import subprocess
-import sys
 
 import psutil
 import pytest
@@ -16,9 +15,8 @@ from streams.kafka import topics
 from streams.kafka.admin import describe_topics
 from streams.kafka.connection import Connection, Unreachable
 from tests.support.broker import wait_for, wait_for_log
+from tests.support.commands import SLUICE
 from tests.support.wire import Sender, admin_client, configure_topic, read_topic
-
-SLUICE = [sys.executable, "-m", "streams"]
 
 
 def sluice(*arguments, **env):
@@ -44,9 +42,9 @@ def is_gone(process):
 
 
 def test_the_broker_keeps_its_data_and_leaves_no_process_however_it_ends(tmp_path):
+    port = free_port()
+    where = on(Connection(f"127.0.0.1:{port}"))
     for end, status, verb in [(Child.stop, 0, "created"), (Child.kill, -9, "checked")]:
-        port = free_port()
-        where = on(Connection(f"127.0.0.1:{port}"))
         command = [*SLUICE, "broker", "--port", str(port), "--data", str(tmp_path / "data")]
         broker = Child(command, tmp_path / f"{verb}.log")
         try:
